@@ -1,0 +1,109 @@
+//! Finds passages that state sensitive facts about named people.
+//!
+//! A document is cut into passages. For each, the SVCs ask which fact it states. Those that they do not clear are
+//! linked to a name, and LightGBM's trees weigh the fact against the link. A document scores as its best passage.
+
+mod explain;
+mod link;
+mod model;
+mod page;
+mod svc;
+mod tfidf;
+mod train;
+mod trees;
+
+use std::ops::Range;
+
+use hairyo_core::{Mention, PerLabel, logit, sigmoid};
+use serde::Deserialize;
+
+pub use explain::Explanation;
+use link::{Cues, Linker};
+pub use model::Classifier;
+use model::{Reading, best};
+use page::Page;
+use tfidf::Vectoriser;
+pub use train::{Document, TrainError, train};
+
+/// The SVCs clear a passage whose likeliest fact is less likely than this.
+const GATE: f32 = 0.02;
+
+/// Which model has the last word.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    /// The SVCs alone.
+    Svc,
+    /// The trees, on every passage.
+    Lightgbm,
+    /// The trees, on the passages that the SVCs do not clear.
+    Cascade,
+}
+
+/// A passage that may state a sensitive fact. Its places count the view's characters.
+#[derive(Clone, Debug)]
+pub struct Suspect {
+    /// Where it is.
+    pub passage: Range<usize>,
+    /// The name of the person whom it seems to be about.
+    pub person: Range<usize>,
+    /// For each label, the probability that it states that fact about a named, real person.
+    pub scores: PerLabel<f32>,
+}
+
+/// One thread's use of a [`Classifier`].
+pub struct Worker<'a> {
+    classifier: &'a Classifier,
+    cues: Cues,
+    vectoriser: Vectoriser<'a>,
+    text: Vec<char>,
+}
+
+impl Classifier {
+    /// The buffers for one thread.
+    pub fn worker(&self) -> Worker<'_> {
+        Worker { classifier: self, cues: self.cues(), vectoriser: Vectoriser::new(&self.vocabulary), text: Vec::new() }
+    }
+}
+
+impl Worker<'_> {
+    /// The suspect passages of a document, in order. A classifier without trees always works as [`Mode::Svc`].
+    pub fn classify(&mut self, chars: &[char], names: &[Mention], mode: Mode) -> Vec<Suspect> {
+        let mut suspects = Vec::new();
+        self.read(chars, names, mode, |suspect, _| suspects.push(suspect));
+        suspects
+    }
+
+    /// Calls `found` with each suspect passage and what its score was made from.
+    fn read(&mut self, chars: &[char], names: &[Mention], mode: Mode, mut found: impl FnMut(Suspect, explain::Basis)) {
+        if names.is_empty() {
+            return;
+        }
+        let Classifier { svc, svc_calibration, boosted, .. } = self.classifier;
+        let page = Page::new(chars, names);
+        let mut sums = Vec::with_capacity(page.passages.len());
+        for passage in &page.passages {
+            page.read(passage, &mut self.text);
+            sums.push(svc.sums(self.vectoriser.vector(&self.text)));
+        }
+        let bests: Vec<f32> = sums.iter().map(|sums| best(&svc.facts(sums))).collect();
+        let gate = if mode == Mode::Lightgbm { f32::MIN } else { logit(GATE) };
+        let linker = Linker::new(&page, &self.cues);
+        for index in (0..bests.len()).filter(|&index| bests[index] >= gate) {
+            let reading = Reading::new(svc, &page, &sums, index, linker.link(index));
+            page.read(&page.passages[index], &mut self.text);
+            let vector = self.vectoriser.vector(&self.text);
+            let trees = boosted.as_ref().filter(|_| mode != Mode::Svc);
+            let inputs = trees.map(|trees| reading.inputs(&page, &bests, index, vector, &trees.grams));
+            let probability = match trees.zip(inputs.as_ref()) {
+                Some((trees, inputs)) => trees.calibration.probability(trees.trees.log_odds(inputs)),
+                None => svc_calibration.probability(reading.log_odds()),
+            };
+            // Neighbouring labels blur, so doubt about which one applies must not lower the likeliest one's score.
+            let scores = reading.facts.map(|fact| probability * sigmoid(fact) / sigmoid(bests[index]).max(1e-30));
+            let (passage, person) = (page.passages[index].clone(), names[reading.link.name].chars.clone());
+            let basis = explain::Basis { page: &page, sums: &sums, index, reading: &reading, vector, inputs };
+            found(Suspect { passage, person, scores }, basis);
+        }
+    }
+}

@@ -1,0 +1,121 @@
+use hairyo_core::{Calibration, Label, PerLabel, model::{self, Model}, sigmoid};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    link::{self, Cues, Link},
+    page::Page,
+    svc::{Lanes, Svc},
+    tfidf::{Vector, Vocabulary},
+    trees::Trees,
+};
+
+/// The trees' first inputs, which come from the SVCs. The link's features and then some n-grams follow.
+pub(crate) const SVC_INPUTS: [&str; 6] = [
+    "SVC: likeliest fact",
+    "SVC: second likeliest fact",
+    "SVC: about a named person",
+    "SVC: both",
+    "SVC: likeliest fact next to the passage",
+    "SVC: facts in the context",
+];
+pub(crate) const DENSE_INPUTS: usize = SVC_INPUTS.len() + Label::ALL.len() + link::FEATURES;
+
+/// A trained classifier, as it is stored.
+#[derive(Deserialize, Serialize)]
+pub struct Classifier {
+    /// The cue words that it was trained with.
+    pub(crate) cues: String,
+    pub(crate) vocabulary: Vocabulary,
+    pub(crate) svc: Svc,
+    /// From a document's best passage, by the SVCs alone, to the document's probability.
+    pub(crate) svc_calibration: Calibration,
+    pub(crate) boosted: Option<Boosted>,
+}
+
+/// The part that LightGBM trains.
+#[derive(Deserialize, Serialize)]
+pub(crate) struct Boosted {
+    /// The n-grams that are inputs, in order.
+    pub grams: Vec<u32>,
+    pub trees: Trees,
+    pub calibration: Calibration,
+}
+
+impl Model for Classifier {
+    const KIND: &'static str = "classifier";
+    const VERSION: u32 = 1;
+
+    fn is_sound(&self) -> bool {
+        let count = self.vocabulary.grams.len();
+        self.svc.weights.len() == count
+            && self.svc.link_weights.len() == link::FEATURES
+            && Cues::new(&self.cues).is_some()
+            && self.boosted.as_ref().is_none_or(|Boosted { grams, trees, .. }| {
+                grams.iter().all(|&gram| (gram as usize) < count) && trees.is_sound(DENSE_INPUTS + grams.len())
+            })
+    }
+}
+
+impl Classifier {
+    /// The model inside the binary.
+    pub fn built_in() -> Result<Classifier, model::Error> {
+        Classifier::from_bytes(include_bytes!("../../../data/models/classifier.bin"))
+    }
+
+    /// Whether it has LightGBM's trees as well as the SVCs.
+    pub fn has_trees(&self) -> bool {
+        self.boosted.is_some()
+    }
+
+    /// Every n-gram that it knows, with `<name>` where a name stood.
+    pub fn features(&self) -> impl Iterator<Item = String> {
+        self.vocabulary.grams.iter().map(|&(key, _)| crate::tfidf::spell(key))
+    }
+
+    pub(crate) fn cues(&self) -> Cues {
+        Cues::new(&self.cues).expect("loading checked the cues")
+    }
+}
+
+/// The largest of some log odds.
+pub(crate) fn best(log_odds: &PerLabel<f32>) -> f32 {
+    log_odds.iter().copied().fold(f32::MIN, f32::max)
+}
+
+/// What the SVCs make of one passage.
+pub(crate) struct Reading {
+    /// For each label, the log odds that it states such a fact.
+    pub facts: PerLabel<f32>,
+    /// The log odds that it is about a named, real person.
+    pub named: f32,
+    pub link: Link,
+}
+
+impl Reading {
+    pub fn new(svc: &Svc, page: &Page, sums: &[Lanes], index: usize, link: Link) -> Reading {
+        Reading { facts: svc.facts(&sums[index]), named: svc.link(page, sums, index, &link), link }
+    }
+
+    /// The log odds of both: a fact, and about such a person.
+    pub fn log_odds(&self) -> f32 {
+        hairyo_core::logit(sigmoid(best(&self.facts)) * sigmoid(self.named))
+    }
+
+    /// The trees' inputs. `bests` holds each passage's [`best`] fact.
+    pub fn inputs(&self, page: &Page, bests: &[f32], index: usize, vector: &Vector, grams: &[u32]) -> Vec<f32> {
+        let mut sorted = self.facts;
+        sorted.sort_by(|a, b| b.total_cmp(a));
+        let others = page.context(index).filter(|&other| other != index);
+        let beside = others.clone().filter(|other| other.abs_diff(index) == 1).map(|other| bests[other]).fold(-20.0, f32::max);
+        let around = others.map(|other| sigmoid(bests[other])).sum();
+        let from_svc: [f32; SVC_INPUTS.len()] = [sorted[0], sorted[1], self.named, self.log_odds(), beside, around];
+        let mut inputs = [&from_svc[..], &self.facts, &self.link.features].concat();
+        inputs.resize(DENSE_INPUTS + grams.len(), 0.0);
+        for (gram, value) in vector {
+            if let Ok(place) = grams.binary_search(gram) {
+                inputs[DENSE_INPUTS + place] = *value;
+            }
+        }
+        inputs
+    }
+}

@@ -1,0 +1,1 @@
+//! Replaces spans in text, and restores them

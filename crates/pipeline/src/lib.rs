@@ -1,0 +1,1 @@
+//! Takes documents and shards through the stages

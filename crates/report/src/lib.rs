@@ -1,0 +1,1 @@
+//! Counts, scores and the pages that show them

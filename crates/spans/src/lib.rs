@@ -1,0 +1,142 @@
+//! Finds names, companies, addresses and contact details.
+//!
+//! A [`Finder`] is shared by all threads, and each has a [`Worker`]. The screen reads every character and picks
+//! windows. The tagger reads those, with lindera's words where it is unsure. Sure names are then looked for in the
+//! rest of the document, and patterns add what has a fixed form.
+
+mod dictionary;
+mod gazetteer;
+mod patterns;
+mod repeats;
+mod screen;
+mod table;
+mod tagger;
+mod train;
+
+use hairyo_core::{Mention, SpanType, model};
+use serde::Deserialize;
+
+use dictionary::Analyser;
+pub use dictionary::Dictionary;
+pub use gazetteer::Gazetteer;
+pub use tagger::Tagger;
+use tagger::TaggerWorker;
+pub use train::train;
+
+/// The probabilities that steer span finding. configs/default.toml explains each.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[allow(missing_docs)]
+pub struct Thresholds {
+    pub screen: f32,
+    pub lindera: f32,
+    pub name: f32,
+    pub person: f32,
+    pub company: f32,
+    pub address: f32,
+}
+
+/// What was found in a document.
+#[derive(Debug, Default)]
+pub struct Found {
+    /// The spans to mask, in order and without overlap.
+    pub spans: Vec<Mention>,
+    /// Whatever may be a person's name, in order and without overlap. It includes some too unlikely to mask.
+    pub names: Vec<Mention>,
+}
+
+/// A span model, ready to use.
+pub struct Finder {
+    tagger: Tagger,
+    analyser: Option<Analyser>,
+    thresholds: Thresholds,
+}
+
+impl Finder {
+    /// Loads lindera's dictionary too, unless `thresholds` rule out its use.
+    pub fn new(tagger: Tagger, thresholds: Thresholds) -> Result<Finder, model::Error> {
+        let analyser = (thresholds.lindera <= 0.5).then(Analyser::built_in).transpose()?;
+        Ok(Finder { tagger, analyser, thresholds })
+    }
+
+    /// The buffers for one thread.
+    pub fn worker(&self) -> Worker<'_> {
+        Worker { finder: self, tagger: TaggerWorker::new(&self.tagger, self.analyser.as_ref()) }
+    }
+}
+
+/// One thread's use of a [`Finder`].
+pub struct Worker<'a> {
+    finder: &'a Finder,
+    tagger: TaggerWorker<'a>,
+}
+
+impl Worker<'_> {
+    /// Finds the spans in a view's characters.
+    pub fn find(&mut self, chars: &[char]) -> Found {
+        let Finder { tagger: Tagger { gazetteer, .. }, thresholds, .. } = self.finder;
+        let mut candidates = self.tagger.candidates(chars, thresholds.screen, thresholds.lindera);
+        repeats::spread(chars, gazetteer, &mut candidates);
+        let names = candidates.iter().filter(|found| found.kind == SpanType::Person && found.score >= thresholds.name);
+        let names = join(names.cloned().collect());
+        candidates.retain(|found| match found.kind {
+            SpanType::Person => found.score >= thresholds.person,
+            SpanType::Company => found.score >= thresholds.company,
+            _ => found.score >= thresholds.address && patterns::has_number(&chars[found.chars.clone()]),
+        });
+        let has_person = candidates.iter().any(|found| found.kind == SpanType::Person);
+        candidates.extend(patterns::find(chars, gazetteer, has_person));
+        Found { spans: join(candidates), names }
+    }
+}
+
+/// Puts `mentions` in order, and makes one of any that overlap or that touch and have one type. No character that
+/// was in a mention is left out.
+fn join(mut mentions: Vec<Mention>) -> Vec<Mention> {
+    mentions.sort_by_key(|found| (found.chars.start, std::cmp::Reverse(found.chars.end)));
+    let mut joined: Vec<Mention> = Vec::with_capacity(mentions.len());
+    for mut next in mentions {
+        match joined.last_mut() {
+            Some(last) if next.kind == last.kind && next.chars.start <= last.chars.end => {
+                last.chars.end = last.chars.end.max(next.chars.end);
+                last.score = last.score.max(next.score);
+            }
+            Some(last) if next.chars.start < last.chars.end => {
+                // A pattern knows its edges and its type better than the tagger does.
+                let is_exact = next.kind > SpanType::Address && last.kind <= SpanType::Address;
+                if next.chars == last.chars && is_exact {
+                    *last = next;
+                } else if next.chars.end > last.chars.end || (is_exact && next.chars.end == last.chars.end) {
+                    let edge = if is_exact && next.chars.start > last.chars.start { next.chars.start } else { last.chars.end };
+                    (last.chars.end, next.chars.start) = (edge, edge);
+                    joined.push(next);
+                }
+            }
+            _ => joined.push(next),
+        }
+    }
+    joined
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn joining_keeps_every_character_and_leaves_no_overlap() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let covered = |all: &[Mention]| all.iter().flat_map(|found| found.chars.clone()).collect::<BTreeSet<_>>();
+        for _ in 0..5000 {
+            let mentions: Vec<Mention> = (0..rng.usize(..6))
+                .map(|_| (rng.usize(..12), rng.usize(1..6), SpanType::ALL[rng.usize(..5)]))
+                .map(|(start, length, kind)| Mention { chars: start..start + length, kind, score: 1.0 })
+                .collect();
+            let joined = join(mentions.clone());
+            assert_eq!(covered(&joined), covered(&mentions), "{mentions:?}");
+            assert!(joined.iter().all(|found| !found.chars.is_empty()), "{mentions:?}");
+            assert!(joined.array_windows().all(|[a, b]| a.chars.end <= b.chars.start), "{mentions:?}");
+        }
+    }
+}

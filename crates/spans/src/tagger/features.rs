@@ -1,0 +1,127 @@
+//! What the network is told about each character of a window.
+
+use std::ops::Range;
+
+use hairyo_core::{Script, hash};
+
+use crate::{
+    dictionary::{AnalyserWorker, PARTS_OF_SPEECH},
+    gazetteer::{Class, Gazetteer},
+};
+
+/// Each character has this many hashed features: two pairs, a triple and its word. Each fills its own lane.
+pub(crate) const LANES: usize = 4;
+const PAIR_BITS: u32 = 16;
+const TRIPLE_BITS: u32 = 17;
+const WORD_BITS: u32 = 17;
+pub(crate) const HASHED_ROWS: usize = (2 << PAIR_BITS) + (1 << TRIPLE_BITS) + (1 << WORD_BITS);
+
+/// The plain rows, in order: scripts, places in listed words, parts of speech, characters.
+const LISTED: usize = 8 * 8 * 8;
+const SPEECH: usize = LISTED + 64;
+const CHARS: usize = SPEECH + 1 + 4 * PARTS_OF_SPEECH;
+pub(crate) const PLAIN_ROWS: usize = CHARS + 0xA000;
+
+/// The features of one character.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Features {
+    scripts: u16,
+    character: u16,
+    /// Zero until lindera has read the window.
+    speech: u16,
+    /// A bit for each class of listed word that holds the character, and each place in it.
+    pub listed: u64,
+    pub hashed: [u32; LANES],
+}
+
+impl Features {
+    /// Calls `row` with each of its rows in the table of plain features.
+    #[inline(always)]
+    pub fn plain(&self, mut row: impl FnMut(usize)) {
+        row(self.scripts.into());
+        row(SPEECH + usize::from(self.speech));
+        row(CHARS + usize::from(self.character));
+        let mut listed = self.listed;
+        while listed != 0 {
+            row(LISTED + listed.trailing_zeros() as usize);
+            listed &= listed - 1;
+        }
+    }
+}
+
+/// Fills `features` for a window of `chars`.
+pub(crate) fn extract(chars: &[char], window: &Range<usize>, gazetteer: &Gazetteer, features: &mut Vec<Features>) {
+    let at = |index: usize| chars.get(index).map_or('\n', |&c| if c.is_ascii_digit() { '0' } else { c });
+    features.clear();
+    let [mut before, mut this] = [window.start.wrapping_sub(1), window.start].map(|i| (at(i), Script::of(at(i))));
+    for index in window.clone() {
+        let after = (at(index + 1), Script::of(at(index + 1)));
+        let [left, right] = [hash::chars([before.0, this.0]), hash::chars([this.0, after.0])];
+        let hashed = [
+            hash::row(left, PAIR_BITS),
+            (1 << PAIR_BITS) + hash::row(right, PAIR_BITS),
+            (2 << PAIR_BITS) + hash::row(hash::mix(left, after.0.into()), TRIPLE_BITS),
+            0,
+        ];
+        features.push(Features {
+            scripts: (before.1 as u16) << 6 | (this.1 as u16) << 3 | after.1 as u16,
+            // Characters past the common kanji share the rows of scripts that Japanese text hardly has.
+            character: if this.0 < '\u{A000}' { this.0 as u16 } else { 0x1000 + (this.0 as u16 & 0xFFF) },
+            hashed: hashed.map(|row| row as u32),
+            ..Features::default()
+        });
+        (before, this) = (this, after);
+    }
+
+    let text = &chars[window.clone()];
+    let mut word_end = 0;
+    for start in 0..text.len() {
+        let script = Script::of_word(text[start]);
+        let is_run = matches!(script, Script::Katakana | Script::Lower);
+        let continues = |index: usize| is_run && text.get(index).is_some_and(|&c| Script::of_word(c) == script);
+        let mut longest = 1;
+        // A listed word inside a katakana or Latin one is nearly always chance.
+        if start == 0 || !continues(start - 1) {
+            for (length, classes) in gazetteer.prefixes(&text[start..]).filter(|(length, _)| !continues(start + length)) {
+                mark_listed(&mut features[start..start + length], classes);
+                longest = length;
+            }
+        }
+        if start >= word_end {
+            let length = if is_run { (start..).take_while(|&index| continues(index)).count() } else { longest };
+            word_end = start + length;
+            let word = hash::chars(text[start..word_end].iter().map(char::to_ascii_lowercase));
+            let row = (HASHED_ROWS - (1 << WORD_BITS) + hash::row(word, WORD_BITS)) as u32;
+            features[start..word_end].iter_mut().for_each(|features| features.hashed[LANES - 1] = row);
+        }
+    }
+}
+
+fn mark_listed(word: &mut [Features], classes: u32) {
+    let mark = |features: &mut Features, place: usize| {
+        features.listed |= u64::from(classes % (1 << Class::COUNT)) << (place * Class::COUNT);
+    };
+    match word {
+        [] => {}
+        [only] => mark(only, 0),
+        [first, last] => {
+            mark(first, 1);
+            mark(last, 2);
+        }
+        [first, middle @ .., last] => {
+            mark(first, 3);
+            middle.iter_mut().for_each(|features| mark(features, 4));
+            mark(last, 5);
+        }
+    }
+}
+
+/// Adds lindera's words and parts of speech to the `features` of `text`.
+pub(crate) fn add_words(text: &[char], analyser: &mut AnalyserWorker, features: &mut [Features]) {
+    analyser.words(text, |word, part_of_speech| {
+        for index in word.clone() {
+            let place = usize::from(index == word.start) + 2 * usize::from(index + 1 == word.end);
+            features[index].speech = (1 + 4 * part_of_speech + place) as u16;
+        }
+    });
+}

@@ -1,0 +1,183 @@
+//! The tagger: a small character-level network that marks people, companies and addresses in the screen's windows.
+
+pub(crate) mod crf;
+pub(crate) mod features;
+pub(crate) mod matmul;
+pub(crate) mod network;
+
+use std::ops::Range;
+
+use hairyo_core::{Calibration, Mention, Script, SpanType, logit, model::Model};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    dictionary::{Analyser, AnalyserWorker},
+    gazetteer::Gazetteer,
+    screen::{self, Screen},
+    table::Table,
+};
+use crf::{Chain, Transitions};
+use features::Features;
+use network::{Activations, Embeddings, LANE, WIDTH, Weights};
+
+/// The types that the tagger marks, in the order of its tags.
+pub(crate) const TYPES: [SpanType; 3] = [SpanType::Person, SpanType::Company, SpanType::Address];
+/// A longer window is read in pieces, which overlap by more than the network can see.
+pub(crate) const PIECE: usize = 256;
+const OVERLAP: usize = 16;
+/// Characters less likely than this are in no candidate.
+const FLOOR: f32 = 0.005;
+/// Characters at least this likely stay in a candidate, however sure its best one is.
+const EDGE: f32 = 0.25;
+
+/// A trained span model.
+#[derive(Deserialize, Serialize)]
+pub struct Tagger {
+    pub(crate) gazetteer: Gazetteer,
+    pub(crate) screen: Screen,
+    pub(crate) plain: Table<WIDTH>,
+    pub(crate) hashed: Table<LANE>,
+    pub(crate) weights: Weights,
+    pub(crate) calibration: [Calibration; TYPES.len()],
+}
+
+impl Model for Tagger {
+    const KIND: &'static str = "spans";
+    const VERSION: u32 = 1;
+
+    fn is_sound(&self) -> bool {
+        self.screen.0.rows().len() == screen::ROWS
+            && self.plain.rows().len() == features::PLAIN_ROWS
+            && self.hashed.rows().len() == features::HASHED_ROWS
+            && self.weights.0.len() == Weights::COUNT
+    }
+}
+
+impl Tagger {
+    /// The model inside the binary.
+    pub fn built_in() -> Result<Tagger, hairyo_core::model::Error> {
+        Tagger::from_bytes(include_bytes!("../../../../data/models/spans.bin"))
+    }
+
+    /// The word lists that it was trained with.
+    pub fn into_gazetteer(self) -> Gazetteer {
+        self.gazetteer
+    }
+}
+
+/// What the tagger thinks of one character.
+#[derive(Clone, Copy)]
+struct Belief {
+    /// The probability of each of [`TYPES`].
+    types: [f32; TYPES.len()],
+    /// Their sum.
+    inside: f32,
+    /// The probability that a span starts here.
+    begins: f32,
+}
+
+impl Belief {
+    fn new(tags: &crf::Tags) -> Belief {
+        let types: [f32; TYPES.len()] = std::array::from_fn(|kind| tags[1 + 4 * kind..][..4].iter().sum());
+        let begins = (0..TYPES.len()).map(|kind| tags[1 + 4 * kind] + tags[4 + 4 * kind]).sum();
+        Belief { types, inside: types.iter().sum(), begins }
+    }
+}
+
+/// The index of the likeliest type over `beliefs`.
+fn likeliest(beliefs: &[Belief]) -> usize {
+    let total = |kind: usize| beliefs.iter().map(|belief| belief.types[kind]).sum::<f32>();
+    (0..TYPES.len()).max_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0)
+}
+
+/// One thread's use of a [`Tagger`].
+pub(crate) struct TaggerWorker<'a> {
+    tagger: &'a Tagger,
+    analyser: Option<AnalyserWorker<'a>>,
+    transitions: Transitions,
+    features: Vec<Features>,
+    activations: Activations,
+    chain: Chain,
+    beliefs: Vec<Belief>,
+}
+
+impl<'a> TaggerWorker<'a> {
+    pub fn new(tagger: &'a Tagger, analyser: Option<&'a Analyser>) -> TaggerWorker<'a> {
+        TaggerWorker {
+            tagger,
+            analyser: analyser.map(Analyser::worker),
+            transitions: Transitions::new(tagger.weights.parts().2),
+            features: Vec::new(),
+            activations: Activations::default(),
+            chain: Chain::default(),
+            beliefs: Vec::new(),
+        }
+    }
+
+    /// Every span that may be a person, a company or an address, in order and without overlap.
+    ///
+    /// lindera reads a window when some character's probability is at least `doubt` away from both 0 and 1.
+    pub fn candidates(&mut self, chars: &[char], screen: f32, doubt: f32) -> Vec<Mention> {
+        let mut candidates = Vec::new();
+        for window in self.tagger.screen.windows(chars, screen) {
+            self.beliefs.clear();
+            for start in window.clone().step_by(PIECE) {
+                let piece = window.start.max(start.saturating_sub(OVERLAP))..window.end.min(start + PIECE + OVERLAP);
+                self.tag(chars, &piece, doubt);
+                self.beliefs.extend(self.chain.marginals[start - piece.start..].iter().take(PIECE).map(Belief::new));
+            }
+            self.decode(chars, window.start, &mut candidates);
+        }
+        candidates
+    }
+
+    fn tag(&mut self, chars: &[char], piece: &Range<usize>, doubt: f32) {
+        let Tagger { gazetteer, plain, hashed, weights, .. } = self.tagger;
+        let tables = Embeddings { plain: plain.rows(), hashed: hashed.rows(), scale: plain.scale };
+        let mut is_unsure = |features: &[Features]| {
+            self.activations.forward(features, &tables, weights);
+            crf::run(&mut self.chain, &self.activations.scores, None, &self.transitions);
+            self.chain.marginals.iter().any(|tags| tags[0].min(1.0 - tags[0]) >= doubt)
+        };
+        features::extract(chars, piece, gazetteer, &mut self.features);
+        if (doubt == 0.0 || is_unsure(&self.features))
+            && let Some(analyser) = &mut self.analyser
+        {
+            features::add_words(&chars[piece.clone()], analyser, &mut self.features);
+            is_unsure(&self.features);
+        }
+    }
+
+    /// Cuts the beliefs about the window at `start` into candidates.
+    fn decode(&self, chars: &[char], mut start: usize, candidates: &mut Vec<Mention>) {
+        for run in self.beliefs.chunk_by(|a, b| a.inside.min(b.inside) >= FLOOR) {
+            let peak = run.iter().map(|belief| belief.inside).fold(0.0, f32::max);
+            let least = EDGE.min(peak / 2.0).max(FLOOR);
+            let joins = |a: &Belief, b: &Belief| {
+                a.inside.min(b.inside) >= least && (b.begins < b.inside / 2.0 || likeliest(&[*a]) == likeliest(&[*b]))
+            };
+            for part in run.chunk_by(joins) {
+                let place = start..start + part.len();
+                start = place.end;
+                if part[0].inside >= least {
+                    let kind = likeliest(part);
+                    let best = part.iter().map(|belief| belief.inside).fold(0.0, f32::max);
+                    let score = self.tagger.calibration[kind].probability(logit(best));
+                    candidates.extend(lines(chars, place).map(|chars| Mention { chars, kind: TYPES[kind], score }));
+                }
+            }
+        }
+    }
+}
+
+/// The parts of `place` on each line, without the spaces and separators at their ends. Masking must keep lines.
+fn lines(chars: &[char], place: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let is_loose = |c: &&char| Script::of(**c) == Script::Space || "・、。,:/「」『』【】".contains(**c);
+    let mut start = place.start;
+    chars[place].split(|&c| c == '\n').filter_map(move |line| {
+        let line_start = start;
+        start += line.len() + 1;
+        let [before, after] = [line.iter().take_while(is_loose).count(), line.iter().rev().take_while(is_loose).count()];
+        line.iter().any(|c| c.is_alphanumeric()).then(|| line_start + before..line_start + line.len() - after)
+    })
+}
