@@ -48,20 +48,31 @@ impl Worker<'_> {
     /// Explains the passages that score at least `least` for some label.
     pub fn explain(&mut self, chars: &[char], names: &[Mention], mode: Mode, least: f32) -> Vec<Explanation> {
         let (classifier, link_names) = (self.classifier, self.cues.feature_names());
-        let (svc, gram) = (&classifier.svc, |gram: u32| format!("「{}」", spell(classifier.vocabulary.grams[gram as usize].0)));
+        let (svc, gram) =
+            (&classifier.svc, |gram: u32| format!("「{}」", spell(classifier.vocabulary.grams[gram as usize].0)));
         let mut explanations = Vec::new();
         self.read(chars, names, mode, |suspect, Basis { page, sums, index, reading, vector, inputs }| {
-            let Some(label) = suspect.likeliest().filter(|&label| suspect.scores[label as usize] >= least) else { return };
+            let Some(label) = suspect.likeliest().filter(|&label| suspect.scores[label as usize] >= least) else {
+                return;
+            };
             let grams = |lane: usize, scale: f32| {
-                vector.iter().map(move |&(index, value)| (gram(index), scale * value * svc.weights[index as usize][lane]))
+                vector
+                    .iter()
+                    .map(move |&(index, value)| (gram(index), scale * value * svc.weights[index as usize][lane]))
             };
             let slope = svc.calibration[LINK_LANE].slope;
             let mut parts = [0.0; 3];
             for (other, lane, weight) in link_terms(page, index, &reading.link) {
                 parts[lane] += slope * weight * if lane == 0 { 1.0 } else { sums[other][LINK_LANE + lane] };
             }
-            let elsewhere = [("context: its words".to_owned(), parts[1]), ("name: its sentence's words".to_owned(), parts[2])];
-            let features = reading.link.features.iter().zip(&svc.link_weights).map(|(value, weight)| slope * LINK_FEATURE * value * weight);
+            let elsewhere =
+                [("context: its words".to_owned(), parts[1]), ("name: its sentence's words".to_owned(), parts[2])];
+            let features = reading
+                .link
+                .features
+                .iter()
+                .zip(&svc.link_weights)
+                .map(|(value, weight)| slope * LINK_FEATURE * value * weight);
             let trees = classifier.boosted.iter().zip(&inputs).flat_map(|(boosted, inputs)| {
                 let names = (SVC_INPUTS.into_iter().map(String::from))
                     .chain(Label::ALL.map(|label| format!("SVC: {label}")))
@@ -71,7 +82,9 @@ impl Worker<'_> {
             });
             explanations.push(Explanation {
                 fact: strongest_first(grams(label as usize, svc.calibration[label as usize].slope)),
-                link: strongest_first(grams(LINK_LANE, parts[0]).chain(elsewhere).chain(link_names.iter().cloned().zip(features))),
+                link: strongest_first(
+                    grams(LINK_LANE, parts[0]).chain(elsewhere).chain(link_names.iter().cloned().zip(features)),
+                ),
                 trees: strongest_first(trees),
                 suspect,
                 label,

@@ -11,7 +11,7 @@ use crate::page::{NAME, Page};
 #[derive(Clone, Copy)]
 enum Cue {
     FirstPerson,
-    Pronoun,
+    _Pronoun,
     Kin,
     Acquaintance,
     Unnamed,
@@ -46,7 +46,8 @@ impl Cues {
     /// Reads lines of a kind's name and its words.
     pub fn new(list: &str) -> Option<Cues> {
         let lines: Vec<_> = list.lines().filter_map(|line| line.split_once(' ')).collect();
-        let words = lines.iter().enumerate().flat_map(|(kind, (_, words))| words.split(' ').map(move |word| (word, kind)));
+        let words =
+            lines.iter().enumerate().flat_map(|(kind, (_, words))| words.split(' ').map(move |word| (word, kind)));
         let (words, kinds): (Vec<&str>, Vec<usize>) = words.unzip();
         let names = lines.iter().map(|(name, _)| name.to_string()).collect();
         Some(Cues { matcher: AhoCorasick::new(words).ok()?, kinds, names }).filter(|_| lines.len() == CUES)
@@ -166,7 +167,8 @@ impl<'a> Linker<'a> {
             let is_near = |c: &&char| !"\n。、".contains(**c);
             let before = chars[..place.start].iter().rev().take(10).take_while(is_near).count();
             let after: String = chars[place.end..].iter().take(16).take_while(is_near).collect();
-            let titled = ["さん", "ちゃん", "くん"].iter().find_map(|title| after.strip_prefix(title)).unwrap_or(&after);
+            let titled =
+                ["さん", "ちゃん", "くん"].iter().find_map(|title| after.strip_prefix(title)).unwrap_or(&after);
             let mut rest = titled.trim_start_matches(|c| matches!(Script::of(c), Script::Kanji | Script::Katakana));
             let mut has_age = false;
             if let Some((inside, outside)) = rest.strip_prefix('(').and_then(|rest| rest.split_once(')')) {
@@ -175,7 +177,8 @@ impl<'a> Linker<'a> {
             let title_end = place.end + after[..after.len() - rest.len()].chars().count();
             let cues = self.cues_in(&(place.start - before..chars.len().min(title_end + 2)));
             let ends_line = chars[place.end..].iter().find(|c| !" )".contains(**c)).is_none_or(|&c| c == '\n');
-            let introduces = ["です", "と申", "といい", "と言い", "でござ"].iter().any(|words| after.starts_with(words));
+            let introduces =
+                ["です", "と申", "といい", "と言い", "でござ"].iter().any(|words| after.starts_with(words));
             Role {
                 cues,
                 is_topic: rest.starts_with(['は', 'が', 'も']),
@@ -208,7 +211,8 @@ impl<'a> Linker<'a> {
                 (role.is_topic, -1.0),
             ];
             let distance = (self.gap(name, passage).len() as f32 / 8.0).ln_1p();
-            distance - 2.0 * names[name].score.ln() + reasons.iter().filter(|(holds, _)| *holds).map(|(_, cost)| cost).sum::<f32>()
+            distance - 2.0 * names[name].score.ln()
+                + reasons.iter().filter(|(holds, _)| *holds).map(|(_, cost)| cost).sum::<f32>()
         };
         let tried = inside.start.saturating_sub(NAMES_TRIED)..names.len().min(inside.end + NAMES_TRIED);
         tried.map(|name| (cost(name), name)).min_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, name)| name)
@@ -223,16 +227,21 @@ impl<'a> Linker<'a> {
         let names_around = page.names_in(&around);
         let is_same = |other: &usize| {
             let other = &page.chars[page.names[*other].chars.clone()];
-            [(spelling, other), (other, spelling)].iter().any(|(long, short)| long.starts_with(short) || long.ends_with(short))
+            [(spelling, other), (other, spelling)]
+                .iter()
+                .any(|(long, short)| long.starts_with(short) || long.ends_with(short))
         };
         let lines_away = page.chars[gap.clone()].iter().take(2000).filter(|&&c| c == '\n').count();
         let last_quote = page.chars[around.start..passage.start + 1].iter().rfind(|c| "「」\n".contains(**c));
         let mut read = Vec::new();
         page.read(passage, &mut read);
         let opening = self.cues.find(&read[..read.iter().position(|&c| c == NAME).unwrap_or(read.len()).min(20)]);
-        let years = page.chars[around].array_windows::<5>().filter(|year| year[4] == '年' && year[..4].iter().all(char::is_ascii_digit));
-        let (old, recent): (Vec<_>, Vec<_>) = years.partition(|year| year[..3] < ['1', '9', '5'][..]);
-        let is_paired = page.chars.get(subject.chars.end) == Some(&'(') && page.names.get(name + 1).is_some_and(|next| next.chars.start == subject.chars.end + 1);
+        let years = page.chars[around]
+            .array_windows::<5>()
+            .filter(|year| year[4] == '年' && year[..4].iter().all(char::is_ascii_digit));
+        let (old, recent): (Vec<&[char; 5]>, Vec<_>) = years.partition(|year| year[..3] < ['1', '9', '5'][..]);
+        let is_paired = page.chars.get(subject.chars.end) == Some(&'(')
+            && page.names.get(name + 1).is_some_and(|next| next.chars.start == subject.chars.end + 1);
         let shapes: [f32; SHAPES.len()] = [
             page.names_in(passage).contains(&name).into(),
             (lines_away == 0).into(),
@@ -293,7 +302,8 @@ mod tests {
             let start = chars.windows(word.len()).position(|part| part == word).unwrap();
             start..start + word.len()
         };
-        let names: Vec<_> = people.iter().map(|name| Mention { chars: place(name), kind: SpanType::Person, score: 0.9 }).collect();
+        let names: Vec<_> =
+            people.iter().map(|name| Mention { chars: place(name), kind: SpanType::Person, score: 0.9 }).collect();
         let (page, cues) = (Page::new(&chars, &names), Cues::new(include_str!("cues.txt")).unwrap());
         people[Linker::new(&page, &cues).link(page.passages_in(&place("手術")).start).name].to_owned()
     }

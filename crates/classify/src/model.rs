@@ -1,4 +1,8 @@
-use hairyo_core::{Calibration, Label, PerLabel, model::{self, Model}, sigmoid};
+use hairyo_core::{
+    Calibration, Label, PerLabel,
+    model::{self, Model},
+    sigmoid,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -106,7 +110,8 @@ impl Reading {
         let mut sorted = self.facts;
         sorted.sort_by(|a, b| b.total_cmp(a));
         let others = page.context(index).filter(|&other| other != index);
-        let beside = others.clone().filter(|other| other.abs_diff(index) == 1).map(|other| bests[other]).fold(-20.0, f32::max);
+        let beside =
+            others.clone().filter(|other| other.abs_diff(index) == 1).map(|other| bests[other]).fold(-20.0, f32::max);
         let around = others.map(|other| sigmoid(bests[other])).sum();
         let from_svc: [f32; SVC_INPUTS.len()] = [sorted[0], sorted[1], self.named, self.log_odds(), beside, around];
         let mut inputs = [&from_svc[..], &self.facts, &self.link.features].concat();

@@ -62,7 +62,8 @@ impl Svc {
     /// The log odds that a passage is about a named, real person. `sums` is for every passage of the page.
     pub fn link(&self, page: &Page, sums: &[Lanes], index: usize, link: &Link) -> f32 {
         let grams = link_terms(page, index, link).map(|(other, lane, weight)| weight * sums[other][LINK_LANE + lane]);
-        let features = link.features.iter().zip(&self.link_weights).map(|(value, weight)| LINK_FEATURE * value * weight);
+        let features =
+            link.features.iter().zip(&self.link_weights).map(|(value, weight)| LINK_FEATURE * value * weight);
         self.log_odds(LINK_LANE, grams.chain(features).sum())
     }
 }

@@ -22,7 +22,9 @@ impl Trees {
         let is_sound = |tree: &Vec<Node>| {
             let mut splits = tree.iter().enumerate().filter_map(|(at, node)| Some((at, node.split?)));
             let is_later = |at: usize, child: u32| (at + 1..tree.len()).contains(&(child as usize));
-            splits.all(|(at, (input, children))| (input as usize) < inputs && children.iter().all(|&child| is_later(at, child)))
+            splits.all(|(at, (input, children))| {
+                (input as usize) < inputs && children.iter().all(|&child| is_later(at, child))
+            })
         };
         self.0.iter().all(|tree| !tree.is_empty() && is_sound(tree))
     }

@@ -19,6 +19,9 @@ pub struct Findings {
     pub spans: Vec<FoundSpan>,
     /// For each of `labels`, the passage that scored highest.
     pub evidence: Vec<Evidence>,
+    /// The passages that `filter` cuts out instead of dropping the document.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cuts: Vec<Offsets>,
 }
 
 /// A range of code points.

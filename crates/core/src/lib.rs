@@ -12,6 +12,7 @@ mod label;
 pub mod model;
 mod script;
 mod span;
+mod version;
 mod view;
 
 pub use calibration::{Calibration, logit, sigmoid};
@@ -20,6 +21,7 @@ pub use findings::{Evidence, Findings, FoundSpan, Offsets};
 pub use label::{Label, Labels, PerLabel};
 pub use script::Script;
 pub use span::{Mention, Span, SpanType};
+pub use version::Version;
 pub use view::{CodePoints, View, normalise};
 
 /// The longest record or text that hairyo takes. It bounds memory, and lets offsets fit in 32 bits.

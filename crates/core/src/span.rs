@@ -62,3 +62,11 @@ pub struct Span {
     /// Whether masking replaces it.
     pub masked: bool,
 }
+
+impl Span {
+    /// Whether it lies whole inside one of `places`, which are in order and count bytes.
+    pub fn lies_in(&self, places: &[Range<usize>]) -> bool {
+        let place = places.get(places.partition_point(|place| place.end < self.bytes.end));
+        place.is_some_and(|place| place.start <= self.bytes.start)
+    }
+}

@@ -1,1 +1,188 @@
-//! Takes documents and shards through the stages
+//! Takes documents and shards through the stages.
+//!
+//! A [`Config`] becomes a [`Pipeline`], which all threads share. Each has a [`Worker`], which turns a text into a
+//! [`Verdict`]. [`Job`] does that for every record of some shards, and writes an output folder.
+
+mod config;
+mod folder;
+mod job;
+mod ordered;
+mod sieve;
+mod verdict;
+
+use std::{
+    collections::BTreeMap,
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use hairyo_classify::{Classifier, Explanation, Mode, Suspect};
+use hairyo_core::{Label, Labels, Mention, PerLabel, View};
+use hairyo_mask::{KeepList, Mapping, Masker};
+use hairyo_spans::{Finder, Tagger};
+
+pub use config::{Action, Config, ConfigError, Rule, read_text};
+pub use job::{Event, Job, JobError, guarded};
+pub use ordered::in_order;
+pub use sieve::Extras;
+pub use verdict::Verdict;
+
+/// The models, ready to use.
+pub struct Pipeline {
+    finder: Finder,
+    classifier: Option<Classifier>,
+    mode: Mode,
+    rules: PerLabel<Rule>,
+    masker: Masker,
+}
+
+impl Pipeline {
+    /// Loads the models and lists that `config` names.
+    pub fn new(config: &Config) -> Result<Pipeline, ConfigError> {
+        let Config { find, classify, mask, .. } = config;
+        let finder =
+            || Ok::<_, ConfigError>(Finder::new(config::model(&find.model, Tagger::built_in)?, find.thresholds)?);
+        let classifier = || classify.enabled.then(|| config::model(&classify.model, Classifier::built_in)).transpose();
+        let (finder, classifier) = rayon::join(finder, classifier);
+        let classifier = classifier?;
+        if classify.mode == Mode::Lightgbm && classifier.as_ref().is_some_and(|classifier| !classifier.has_trees()) {
+            return Err(ConfigError::File(
+                classify.model.clone(),
+                "the model has no trees, so the mode cannot be `lightgbm`".into(),
+            ));
+        }
+        let mut keep_list = if mask.built_in_keep_list { KeepList::built_in() } else { KeepList::default() };
+        for path in &mask.keep_lists {
+            keep_list.add(&read_text(path)?);
+        }
+        let masker = Masker::new(if mask.enabled { mask.operators.clone() } else { BTreeMap::new() }, keep_list)?;
+        let rules = Label::ALL.map(|label| classify.labels[&label]);
+        Ok(Pipeline { finder: finder?, classifier, mode: classify.mode, rules, masker })
+    }
+
+    /// Whether it classifies with a model that has LightGBM's trees.
+    pub fn has_trees(&self) -> bool {
+        self.classifier.as_ref().is_some_and(Classifier::has_trees)
+    }
+
+    /// Fails unless a [`Mapping`] can undo its masking.
+    pub fn check_reversible(&self) -> Result<(), ConfigError> {
+        if self.masker.is_reversible() { Ok(()) } else { Err(ConfigError::Irreversible) }
+    }
+
+    /// The buffers for one thread.
+    pub fn worker(&self) -> Worker<'_> {
+        Worker {
+            pipeline: self,
+            finder: self.finder.worker(),
+            classifier: self.classifier.as_ref().map(Classifier::worker),
+            masker: self.masker.worker(),
+            spent: Spent::default(),
+        }
+    }
+
+    /// The labels that `scores` reach, among those whose action passes `test`.
+    fn labels(&self, scores: &PerLabel<f32>, test: impl Fn(Action) -> bool) -> Labels {
+        let is_reached = |&label: &Label| {
+            let Rule { threshold, action } = self.rules[label as usize];
+            verdict::rounded(scores[label as usize]) >= threshold && test(action)
+        };
+        Label::ALL.into_iter().filter(is_reached).collect()
+    }
+}
+
+/// The time that a [`Worker`] has spent in each stage.
+#[derive(Default)]
+struct Spent {
+    find: Duration,
+    classify: Duration,
+    mask: Duration,
+}
+
+/// Adds the time that `work` takes to `spent`.
+fn timed<T>(spent: &mut Duration, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    *spent += start.elapsed();
+    result
+}
+
+/// One thread's use of a [`Pipeline`]. No text may be longer than [`hairyo_core::MAX_RECORD_BYTES`].
+pub struct Worker<'a> {
+    pipeline: &'a Pipeline,
+    finder: hairyo_spans::Worker<'a>,
+    classifier: Option<hairyo_classify::Worker<'a>>,
+    masker: hairyo_mask::Worker<'a>,
+    spent: Spent,
+}
+
+impl Worker<'_> {
+    /// Decides what becomes of `text`. It depends on nothing else.
+    pub fn judge(&mut self, text: &str) -> Verdict {
+        let pipeline = self.pipeline;
+        let (view, found) = self.find(text);
+        let suspects = self.classify(&view, &found.names);
+        let spans = timed(&mut self.spent.mask, || pipeline.masker.spans(&view, &found.spans));
+        let mut verdict = Verdict { has_name: !found.names.is_empty(), spans, ..Verdict::default() };
+        for label in Label::ALL {
+            let score = |suspect: &Suspect| suspect.scores[label as usize];
+            let Some(best) = suspects.iter().rev().max_by(|a, b| score(a).total_cmp(&score(b))) else { break };
+            verdict.scores[label as usize] = verdict::rounded(score(best));
+            if pipeline.labels(&best.scores, |_| true).contains(label) {
+                verdict.evidence.push((label, view.bytes(&best.person), view.bytes(&best.passage)));
+            }
+        }
+        verdict.drop = !pipeline.labels(&verdict.scores, |action| action == Action::Drop).is_empty();
+        let cuts = suspects
+            .iter()
+            .filter(|suspect| !pipeline.labels(&suspect.scores, |action| action == Action::Cut).is_empty());
+        let cuts: Vec<_> = cuts.map(|suspect| view.bytes(&suspect.passage)).collect();
+        if !verdict.drop && !cuts.is_empty() {
+            verdict.drop = self.is_positive_without(text, &cuts);
+            verdict.cuts = if verdict.drop { Vec::new() } else { cuts };
+        }
+        verdict
+    }
+
+    /// `text` as `filter` writes it, and what its new placeholders stand for.
+    pub fn mask(&mut self, text: &str, verdict: &Verdict) -> (String, Mapping) {
+        timed(&mut self.spent.mask, || self.masker.mask(text, &verdict.spans, &verdict.cuts))
+    }
+
+    /// The view of `text`, and whatever in it may be a person's name.
+    pub fn names<'t>(&mut self, text: &'t str) -> (View<'t>, Vec<Mention>) {
+        let (view, found) = self.find(text);
+        (view, found.names)
+    }
+
+    /// The view of `text`, and the features behind each of its passages that scores at least `least`.
+    pub fn explain<'t>(&mut self, text: &'t str, least: f32) -> (View<'t>, Vec<Explanation>) {
+        let ((view, names), mode) = (self.names(text), self.pipeline.mode);
+        let explanations =
+            self.classifier.as_mut().map(|classifier| classifier.explain(view.chars(), &names, mode, least));
+        (view, explanations.unwrap_or_default())
+    }
+
+    fn find<'t>(&mut self, text: &'t str) -> (View<'t>, hairyo_spans::Found) {
+        timed(&mut self.spent.find, || {
+            let view = View::new(text);
+            let found = self.finder.find(view.chars());
+            (view, found)
+        })
+    }
+
+    fn classify(&mut self, view: &View, names: &[Mention]) -> Vec<Suspect> {
+        let Some(classifier) = &mut self.classifier else { return Vec::new() };
+        timed(&mut self.spent.classify, || classifier.classify(view.chars(), names, self.pipeline.mode))
+    }
+
+    /// Whether what is left of `text` still has a label that must not be kept, or is nothing at all.
+    fn is_positive_without(&mut self, text: &str, cuts: &[Range<usize>]) -> bool {
+        let rest = self.masker.mask(text, &[], cuts).0;
+        let (view, names) = self.names(&rest);
+        let pipeline = self.pipeline;
+        let is_positive =
+            |suspect: &Suspect| !pipeline.labels(&suspect.scores, |action| action != Action::Tag).is_empty();
+        rest.trim().is_empty() || self.classify(&view, &names).iter().any(is_positive)
+    }
+}

@@ -44,7 +44,8 @@ impl<T: DataType> Column<T> {
     fn slots(&self) -> impl Iterator<Item = (i16, i16, Option<&T::T>)> {
         let mut values = self.values.iter();
         (0..self.definitions.len().max(self.values.len())).map(move |slot| {
-            let [definition, repetition] = [&self.definitions, &self.repetitions].map(|levels| levels.get(slot).copied().unwrap_or(0));
+            let [definition, repetition] =
+                [&self.definitions, &self.repetitions].map(|levels| levels.get(slot).copied().unwrap_or(0));
             (definition, repetition, if definition == self.descriptor.max_def_level() { values.next() } else { None })
         })
     }
@@ -68,7 +69,8 @@ impl<T: DataType> Column<T> {
         }
         let mut sink = TrackedWrite::new(Vec::new());
         let pages = Box::new(SerializedPageWriter::new(&mut sink));
-        let mut writer = get_typed_column_writer::<T>(get_column_writer(self.descriptor.clone(), properties.clone(), pages));
+        let mut writer =
+            get_typed_column_writer::<T>(get_column_writer(self.descriptor.clone(), properties.clone(), pages));
         writer.write_batch(&values, Some(&definitions), Some(&repetitions))?;
         let closed = writer.close()?;
         Ok(Chunk(sink.into_inner()?.into(), closed))

@@ -41,7 +41,8 @@ pub struct BadRecord {
     pub cause: String,
 }
 
-pub(crate) const NOT_UTF8: &str = "the text is not UTF-8; convert the file, for example with iconv -f CP932 -t UTF-8";
+/// The cause given for text in another encoding.
+pub const NOT_UTF8: &str = "the text is not UTF-8; convert the file, for example with iconv -f CP932 -t UTF-8";
 
 pub(crate) fn too_long() -> String {
     format!("the record is longer than the limit of {} MiB", hairyo_core::MAX_RECORD_BYTES >> 20)

@@ -26,7 +26,8 @@ pub fn read_examples(path: &Path) -> Result<Vec<Example>, Error> {
         let mut reader = lines::Reader::new(file, &fields)?;
         while let Some(batch) = reader.next_batch()? {
             for (number, line) in batch.lines() {
-                let parse = |line| Object::parse(line).and_then(|_| serde_json::from_str(line).map_err(|e| e.to_string()));
+                let parse =
+                    |line| Object::parse(line).and_then(|_| serde_json::from_str(line).map_err(|e| e.to_string()));
                 add("line", number, line.and_then(parse))?;
             }
         }

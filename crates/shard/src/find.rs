@@ -32,7 +32,9 @@ pub enum FindError {
     #[error("{} and {} would have the same output path; name a folder above both", .0.display(), .1.display())]
     Clash(PathBuf, PathBuf),
     /// The folders hold no shard.
-    #[error("no shard found: in a folder, a shard's name ends in .parquet, or in .jsonl, .ndjson or .json and perhaps .gz or .zst")]
+    #[error(
+        "no shard found: in a folder, a shard's name ends in .parquet, or in .jsonl, .ndjson or .json and perhaps .gz or .zst"
+    )]
     Nothing,
 }
 

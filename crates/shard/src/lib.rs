@@ -25,7 +25,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 pub use audit::{AuditRow, AuditWriter};
-pub use error::{BadRecord, Error};
+pub use error::{BadRecord, Error, NOT_UTF8};
 pub use examples::read_examples;
 pub use find::{FindError, Shard, find};
 

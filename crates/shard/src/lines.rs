@@ -49,8 +49,10 @@ impl Reader {
         let (mut bytes, mut lines) = (Vec::new(), Vec::new());
         while bytes.len() < BATCH_BYTES && lines.len() < BATCH_RECORDS {
             let (start, number) = (bytes.len(), self.next_line);
-            let at_line = |error: io::Error| io::Error::new(error.kind(), format!("cannot read line {number}: {error}"));
-            let length = (&mut self.lines).take(MAX_RECORD_BYTES as u64 + 1).read_until(b'\n', &mut bytes).map_err(at_line)?;
+            let at_line =
+                |error: io::Error| io::Error::new(error.kind(), format!("cannot read line {number}: {error}"));
+            let length =
+                (&mut self.lines).take(MAX_RECORD_BYTES as u64 + 1).read_until(b'\n', &mut bytes).map_err(at_line)?;
             self.next_line += 1;
             if length == 0 {
                 break;
@@ -102,7 +104,9 @@ impl Batch {
             _ if self.bytes.starts_with(b"[") => {
                 Err(Error::Malformed("this is a JSON array, not JSON Lines; convert it, for example with jq -c '.[]'"))
             }
-            Some(first) if objects().all(|object| object.get(wanted).is_ok_and(|value| !value.is_some_and(is_text))) => {
+            Some(first)
+                if objects().all(|object| object.get(wanted).is_ok_and(|value| !value.is_some_and(is_text))) =>
+            {
                 Err(Error::NoField { wanted: wanted.clone(), found: first.paths(3) })
             }
             _ => Ok(()),

@@ -46,7 +46,8 @@ impl Reader {
         let file = SerializedFileReader::new(file)?;
         let metadata = file.metadata();
         let leaves = metadata.file_metadata().schema_descr().columns();
-        let find = |path: &str| leaves.iter().position(|leaf| leaf.max_rep_level() == 0 && leaf.path().string() == path);
+        let find =
+            |path: &str| leaves.iter().position(|leaf| leaf.max_rep_level() == 0 && leaf.path().string() == path);
         if leaves.iter().filter(|leaf| leaf.path().string() == fields.text_field).count() > 1 {
             return Err(Error::Malformed("two columns have the text field's name"));
         }

@@ -39,7 +39,8 @@ impl Gazetteer {
     pub fn compile(lines: &str) -> Result<Gazetteer, String> {
         let mut words: BTreeMap<String, u32> = BTreeMap::new();
         for (line, number) in lines.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
-            let (word, class) = line.split_once('\t').ok_or(format!("line {number}: expected a word, a tab and a class"))?;
+            let (word, class) =
+                line.split_once('\t').ok_or(format!("line {number}: expected a word, a tab and a class"))?;
             let class = Class::deserialize(class.trim().into_deserializer())
                 .map_err(|e: serde::de::value::Error| format!("line {number}: {e}"))?;
             *words.entry(normalise(word.trim()).into_iter().collect()).or_default() |= class.bit();

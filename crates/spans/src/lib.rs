@@ -107,7 +107,8 @@ fn join(mut mentions: Vec<Mention>) -> Vec<Mention> {
                 if next.chars == last.chars && is_exact {
                     *last = next;
                 } else if next.chars.end > last.chars.end || (is_exact && next.chars.end == last.chars.end) {
-                    let edge = if is_exact && next.chars.start > last.chars.start { next.chars.start } else { last.chars.end };
+                    let edge =
+                        if is_exact && next.chars.start > last.chars.start { next.chars.start } else { last.chars.end };
                     (last.chars.end, next.chars.start) = (edge, edge);
                     joined.push(next);
                 }

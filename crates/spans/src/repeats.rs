@@ -21,7 +21,9 @@ fn parts<'a>(name: &'a [char], gazetteer: &Gazetteer) -> Vec<&'a [char]> {
     let cuts = gazetteer.prefixes(name).filter(|&(length, classes)| classes & SURNAME != 0 && length < name.len());
     let cut = cuts.map(|(length, _)| length).max_by_key(|&cut| gazetteer.lists(&name[cut..], Class::GivenName.bit()));
     let is_japanese = name.len() > 2 && Script::of(name[0]) == Script::Kanji;
-    cut.or((name.len() == 4).then_some(2)).filter(|_| is_japanese).map_or(vec![], |cut| vec![&name[..cut], &name[cut..]])
+    cut.or((name.len() == 4).then_some(2))
+        .filter(|_| is_japanese)
+        .map_or(vec![], |cut| vec![&name[..cut], &name[cut..]])
 }
 
 /// Whether `chars[start..end]` is a word of its own, unlike the 山田 of 山田線.

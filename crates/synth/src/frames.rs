@@ -14,8 +14,18 @@ macro_rules! domains {
 
 /// Each domain's name and frames.
 pub const DOMAINS: [(&str, &str); 12] = domains![
-    "care", "inspection", "logistics", "retail", "real_estate", "sales_mail", "english_mail", "blog", "footer",
-    "notice", "comment", "news"
+    "care",
+    "inspection",
+    "logistics",
+    "retail",
+    "real_estate",
+    "sales_mail",
+    "english_mail",
+    "blog",
+    "footer",
+    "notice",
+    "comment",
+    "news"
 ];
 
 impl Generator<'_> {

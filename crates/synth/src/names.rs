@@ -54,7 +54,11 @@ impl<'a> Generator<'a> {
         let reading = if self.chance(40) { kana::katakana(&reading) } else { reading };
         let roman_surname = kana::capitalised(pick(&mut self.rng, &self.words.surnames)[2]);
         let roman_given = kana::capitalised(pick(&mut self.rng, &self.words.given_names)[2]);
-        let full = if self.chance(2) { pick(&mut self.rng, &self.words.cjk_names).to_owned() } else { surname.clone() + gap + &given };
+        let full = if self.chance(2) {
+            pick(&mut self.rng, &self.words.cjk_names).to_owned()
+        } else {
+            surname.clone() + gap + &given
+        };
         let roman = self.roman_name(&roman_given, &roman_surname);
         Person { full, surname, given, reading, roman, roman_surname, roman_given }
     }

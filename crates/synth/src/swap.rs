@@ -7,8 +7,20 @@ use hairyo_core::{CodePoints, Example, Script, SpanType};
 use crate::{Generator, names::Person, pick};
 
 /// Common in the training text, and as much at home in a sentence as any other disease or offence.
-const DISEASES: [&str; 12] =
-    ["乳がん", "胃がん", "肺がん", "大腸がん", "白血病", "うつ病", "糖尿病", "脳梗塞", "心筋梗塞", "肺炎", "心不全", "統合失調症"];
+const DISEASES: [&str; 12] = [
+    "乳がん",
+    "胃がん",
+    "肺がん",
+    "大腸がん",
+    "白血病",
+    "うつ病",
+    "糖尿病",
+    "脳梗塞",
+    "心筋梗塞",
+    "肺炎",
+    "心不全",
+    "統合失調症",
+];
 const OFFENCES: [&str; 6] = ["窃盗", "詐欺", "傷害", "殺人", "強盗", "横領"];
 
 impl Generator<'_> {
@@ -29,7 +41,8 @@ impl Generator<'_> {
                     let other = pick(&mut self.rng, others);
                     let places = example.text.match_indices(term).map(|(at, _)| at..at + term.len());
                     let places = places.map(|bytes| code_points.of_bytes(&bytes));
-                    let free = places.filter(|at| !spans.clone().any(|span| span.start < at.end && at.start < span.end));
+                    let free =
+                        places.filter(|at| !spans.clone().any(|span| span.start < at.end && at.start < span.end));
                     edits.extend(free.map(|at| (at, other.to_owned())));
                 }
             }
@@ -111,8 +124,12 @@ impl Generator<'_> {
             SpanType::Phone => format!("03-0000-{}", self.digits(4)),
             SpanType::Email => format!("{}@example.com", self.account()),
             SpanType::Postal => format!("000-{}", self.digits(4)),
-            SpanType::Handle => format!("{}example_{}", if original.starts_with(['@', '＠']) { "@" } else { "" }, self.digits(4)),
-            SpanType::BirthDate => format!("{}年{}月{}日", self.rng.u32(1940..2010), self.rng.u8(1..13), self.rng.u8(1..29)),
+            SpanType::Handle => {
+                format!("{}example_{}", if original.starts_with(['@', '＠']) { "@" } else { "" }, self.digits(4))
+            }
+            SpanType::BirthDate => {
+                format!("{}年{}月{}日", self.rng.u32(1940..2010), self.rng.u8(1..13), self.rng.u8(1..29))
+            }
             SpanType::Number => format!("0000{}", self.digits(8)),
         }
     }

@@ -16,7 +16,12 @@ const GRAMS: usize = 400;
 /// The SVCs' scores for the passage itself can only raise the trees' score.
 const RISING: usize = SVC_INPUTS.len() - 2;
 
-pub(super) fn train(samples: &[Sample], candidates: &[Candidate], readings: &[Reading], bests: &[Vec<f32>]) -> Result<Boosted, Error> {
+pub(super) fn train(
+    samples: &[Sample],
+    candidates: &[Candidate],
+    readings: &[Reading],
+    bests: &[Vec<f32>],
+) -> Result<Boosted, Error> {
     let vector = |candidate: &Candidate| &samples[candidate.sample].vectors[candidate.index];
     let mut all: Vec<u32> = candidates.iter().flat_map(vector).map(|&(gram, _)| gram).collect();
     all.sort_unstable();

@@ -41,7 +41,8 @@ impl Document {
             labels: fact.labels,
             is_named: fact.named != Some(false),
         };
-        let facts = example.facts.as_ref().filter(|facts| !facts.is_empty()).map(|facts| facts.iter().map(fact).collect());
+        let facts =
+            example.facts.as_ref().filter(|facts| !facts.is_empty()).map(|facts| facts.iter().map(fact).collect());
         let labels = example.labels.unwrap_or_default();
         Document { chars: view.chars().to_vec(), names, labels, facts, group: example.split_key() }
     }
@@ -128,10 +129,13 @@ fn vocabulary(documents: &[&Document]) -> Vocabulary {
         }
     }
     // A word that is often taken for a name is one that the span model missed here.
-    let mut grams: Vec<_> = counts.iter().filter(|(_, count)| count.groups >= LEAST_GROUPS && count.as_name * 5 < count.passages).collect();
+    let mut grams: Vec<_> =
+        counts.iter().filter(|(_, count)| count.groups >= LEAST_GROUPS && count.as_name * 5 < count.passages).collect();
     // An n-gram ranks after its prefixes, so the cut leaves none without them. Longer ones need more support.
     let length = |key: u64| key.ilog2() / 16;
-    grams.sort_by_key(|&(&key, count)| (std::cmp::Reverse((count.marked * 10 + count.groups) * [12, 6, 3, 2][length(key) as usize]), key));
+    grams.sort_by_key(|&(&key, count)| {
+        (std::cmp::Reverse((count.marked * 10 + count.groups) * [12, 6, 3, 2][length(key) as usize]), key)
+    });
     let idf = |count: &Count| (passages as f32 / count.passages as f32).ln().max(0.0) + 1.0;
     grams.into_iter().take(MOST_GRAMS).map(|(&key, count)| (key, idf(count))).collect::<Vec<_>>().into()
 }
@@ -139,7 +143,8 @@ fn vocabulary(documents: &[&Document]) -> Vocabulary {
 /// Where a document has `label` but no fact says where, takes the passage whose n-grams are most typical of it.
 fn guess_facts(samples: &mut [Sample], label: Label, width: usize) {
     let lacks = |sample: &Sample| {
-        sample.labels.contains(label) && !sample.facts.iter().any(|(fact, _)| fact.is_named && fact.labels.contains(label))
+        sample.labels.contains(label)
+            && !sample.facts.iter().any(|(fact, _)| fact.is_named && fact.labels.contains(label))
     };
     if !samples.iter().any(lacks) {
         return;
@@ -155,7 +160,8 @@ fn guess_facts(samples: &mut [Sample], label: Label, width: usize) {
     }
     let lift = |[no, yes]: [f32; 2]| (yes / totals[1]).sqrt() * ((yes + 1.0) / (no * totals[1] / totals[0] + 1.0)).ln();
     for sample in samples.iter_mut().filter(|sample| lacks(sample)) {
-        let typicality = |vector: &Vector| vector.iter().map(|&(gram, value)| value * lift(counts[gram as usize])).sum::<f32>();
+        let typicality =
+            |vector: &Vector| vector.iter().map(|&(gram, value)| value * lift(counts[gram as usize])).sum::<f32>();
         let passages = sample.vectors.iter().zip(&sample.page.passages);
         if let Some((vector, passage)) = passages.max_by(|a, b| typicality(a.0).total_cmp(&typicality(b.0))) {
             let fact = Fact { chars: passage.clone(), labels: [label].into_iter().collect(), is_named: true };

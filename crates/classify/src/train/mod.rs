@@ -73,7 +73,9 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
     progress("counting n-grams");
     let (vocabulary, samples) = corpus::prepare(documents);
     let named = || samples.iter().filter(|sample| !sample.page.names.is_empty());
-    if named().all(|sample| sample.facts.iter().all(|(fact, _)| !fact.is_named)) || named().all(|sample| !sample.labels.is_empty()) {
+    if named().all(|sample| sample.facts.iter().all(|(fact, _)| !fact.is_named))
+        || named().all(|sample| !sample.labels.is_empty())
+    {
         return Err(TrainError::OneClass);
     }
     let empty = Svc {
@@ -88,9 +90,15 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
 
     progress("fitting the link SVC");
     let sums_of = |svcs: &[Svc]| -> Vec<Vec<Lanes>> {
-        samples.par_iter().map(|sample| sample.vectors.iter().map(|vector| svcs[fold(sample)].sums(vector)).collect()).collect()
+        samples
+            .par_iter()
+            .map(|sample| sample.vectors.iter().map(|vector| svcs[fold(sample)].sums(vector)).collect())
+            .collect()
     };
-    let bests = samples.iter().zip(sums_of(&svcs)).map(|(sample, sums)| sums.iter().map(|sums| best(&svcs[fold(sample)].facts(sums))).collect());
+    let bests = samples
+        .iter()
+        .zip(sums_of(&svcs))
+        .map(|(sample, sums)| sums.iter().map(|sums| best(&svcs[fold(sample)].facts(sums))).collect());
     let bests: Vec<Vec<f32>> = bests.collect();
     let (candidates, links): (Vec<Candidate>, Vec<Link>) =
         (0..samples.len()).into_par_iter().flat_map_iter(|at| candidates(at, &samples[at], &bests[at], &cues)).unzip();
@@ -109,7 +117,10 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
         #[cfg(feature = "lightgbm")]
         true => {
             progress("fitting LightGBM");
-            Some(boost::train(&samples, &candidates, &readings, &bests).map_err(|e| TrainError::Lightgbm(e.to_string()))?)
+            Some(
+                boost::train(&samples, &candidates, &readings, &bests)
+                    .map_err(|e| TrainError::Lightgbm(e.to_string()))?,
+            )
         }
     };
     Ok(Classifier { cues: cue_words.to_owned(), vocabulary, svc: mean(&svcs), svc_calibration, boosted })
@@ -133,7 +144,8 @@ fn fit_facts(samples: &[Sample], svcs: &mut [Svc]) -> Result<(), TrainError> {
     let fit_label = |label: &Label| {
         let mut rows = Vec::new();
         for sample in samples {
-            let has_label = sample.labels.contains(*label) || sample.facts.iter().any(|(fact, _)| fact.labels.contains(*label));
+            let has_label =
+                sample.labels.contains(*label) || sample.facts.iter().any(|(fact, _)| fact.labels.contains(*label));
             let facts = sample.facts.iter().filter(|(fact, _)| fact.labels.contains(*label));
             rows.extend(facts.map(|(_, vector)| (vector, true, fold(sample))));
             // A document often says its fact again where no mark is, so its other passages are no sure negatives.
@@ -155,7 +167,9 @@ fn fit_facts(samples: &[Sample], svcs: &mut [Svc]) -> Result<(), TrainError> {
 /// clear. A few cleared ones are added, for when the trees read every passage.
 fn candidates(at: usize, sample: &Sample, bests: &[f32], cues: &Cues) -> Vec<(Candidate, Link)> {
     let linker = Linker::new(&sample.page, cues);
-    let is_best_of = |index: usize, fact: &corpus::Fact| sample.page.passages_in(&fact.chars).all(|other| bests[other] <= bests[index]);
+    let is_best_of = |index: usize, fact: &corpus::Fact| {
+        sample.page.passages_in(&fact.chars).all(|other| bests[other] <= bests[index])
+    };
     let truth = |index: usize| match sample.facts_at(index).find(|fact| fact.is_named) {
         Some(fact) => is_best_of(index, fact).then_some(true),
         None => (sample.labels.is_empty() || sample.facts_at(index).next().is_some()).then_some(false),
@@ -165,14 +179,23 @@ fn candidates(at: usize, sample: &Sample, bests: &[f32], cues: &Cues) -> Vec<(Ca
     known.map(|(index, is_positive)| (Candidate { sample: at, index, is_positive }, linker.link(index))).collect()
 }
 
-fn fit_link(samples: &[Sample], candidates: &[Candidate], links: &[Link], bests: &[Vec<f32>], svcs: &mut [Svc]) -> Result<(), TrainError> {
+fn fit_link(
+    samples: &[Sample],
+    candidates: &[Candidate],
+    links: &[Link],
+    bests: &[Vec<f32>],
+    svcs: &mut [Svc],
+) -> Result<(), TrainError> {
     let width = svcs[0].weights.len();
     let is_fact = |(candidate, _): &(&Candidate, &Link)| bests[candidate.sample][candidate.index] >= logit(0.1);
     let row = |(candidate, link): (&Candidate, &Link)| {
         let sample = &samples[candidate.sample];
-        let mut row: Vector = (3 * width as u32..).zip(link.features.iter().map(|value| LINK_FEATURE * value)).collect();
+        let mut row: Vector =
+            (3 * width as u32..).zip(link.features.iter().map(|value| LINK_FEATURE * value)).collect();
         for (other, lane, weight) in link_terms(&sample.page, candidate.index, link) {
-            row.extend(sample.vectors[other].iter().map(|&(gram, value)| ((lane * width) as u32 + gram, weight * value)));
+            row.extend(
+                sample.vectors[other].iter().map(|&(gram, value)| ((lane * width) as u32 + gram, weight * value)),
+            );
         }
         row.sort_by_key(|&(feature, _)| feature);
         let row = row.chunk_by(|a, b| a.0 == b.0).map(|same| (same[0].0, same.iter().map(|(_, value)| value).sum()));
@@ -180,7 +203,8 @@ fn fit_link(samples: &[Sample], candidates: &[Candidate], links: &[Link], bests:
     };
     let rows: Vec<_> = candidates.par_iter().zip(links).filter(is_fact).map(row).collect();
     let rows: Vec<_> = rows.iter().map(|(row, truth, fold)| (row, *truth, *fold)).collect();
-    let (models, calibration) = cross_fit(&rows, |rows| svm::fit_in_parts(rows, &vec![1.0; 3 * width + link::FEATURES], LINK_SLACK))?;
+    let (models, calibration) =
+        cross_fit(&rows, |rows| svm::fit_in_parts(rows, &vec![1.0; 3 * width + link::FEATURES], LINK_SLACK))?;
     for (svc, model) in svcs.iter_mut().zip(models) {
         let (grams, features) = model.weights.split_at(3 * width);
         grams.iter().enumerate().for_each(|(at, &weight)| svc.weights[at % width][LINK_LANE + at / width] = weight);

@@ -32,11 +32,13 @@ pub(super) fn fit(rows: &[(&Vector, bool)], scales: &[f32], slack: f32) -> Resul
     let mut model = Linear { weights: vec![0.0; scales.len()], bias: -1.0 };
     let mut order: Vec<usize> = (0..rows.len()).collect();
     Rng::with_seed(0).shuffle(&mut order);
-    let mut sides: [Vec<usize>; 2] = [true, false].map(|side| order.iter().copied().filter(|&row| rows[row].1 == side).collect());
+    let mut sides: [Vec<usize>; 2] =
+        [true, false].map(|side| order.iter().copied().filter(|&row| rows[row].1 == side).collect());
     for size in ROUNDS {
         let positives = sides[0].len().min(size * 2 / 5);
         let counts = [positives, sides[1].len().min(size - positives)];
-        let chosen: Vec<_> = sides.iter().zip(counts).flat_map(|(side, count)| &side[..count]).map(|&row| rows[row]).collect();
+        let chosen: Vec<_> =
+            sides.iter().zip(counts).flat_map(|(side, count)| &side[..count]).map(|&row| rows[row]).collect();
         let alphas;
         (model, alphas) = fit_exactly(&chosen, scales, slack)?;
         // The support vectors stay, and the rows furthest on the wrong side join them.
@@ -76,7 +78,8 @@ fn fit_exactly(rows: &[(&Vector, bool)], scales: &[f32], slack: f32) -> Result<(
     let cap = 2.5 / slack;
     let svm = Svm::<f32, bool>::params().pos_neg_weights(cap, cap).eps(1e-2).linear_kernel().fit(&data)?;
     for ((row, _), alpha) in rows.iter().zip(&svm.alpha) {
-        row.iter().for_each(|&(feature, value)| dense[feature as usize] += alpha * value * scales[feature as usize].powi(2));
+        row.iter()
+            .for_each(|&(feature, value)| dense[feature as usize] += alpha * value * scales[feature as usize].powi(2));
     }
     Ok((Linear { weights: dense, bias: -svm.rho }, svm.alpha))
 }

@@ -10,12 +10,33 @@ const DOTS: [&str; 3] = ["[dot]", "(dot)", "[.]"];
 const FILE_ENDINGS: [&str; 7] = ["png", "jpg", "jpeg", "gif", "svg", "webp", "js"];
 /// Words of programs and style sheets that follow an @.
 const KEYWORDS: [&str; 14] = [
-    "media", "import", "param", "return", "override", "charset", "keyframes", "font", "author", "property", "echo",
-    "types", "gmail", "yahoo",
+    "media",
+    "import",
+    "param",
+    "return",
+    "override",
+    "charset",
+    "keyframes",
+    "font",
+    "author",
+    "property",
+    "echo",
+    "types",
+    "gmail",
+    "yahoo",
 ];
 const PROFILE_SITES: [&str; 11] = [
-    "twitter.com", "instagram.com", "facebook.com", "github.com", "note.com",
-    "ameblo.jp", "tiktok.com", "linkedin.com/in", "youtube.com/user", "bsky.app/profile", "twitch.tv",
+    "twitter.com",
+    "instagram.com",
+    "facebook.com",
+    "github.com",
+    "note.com",
+    "ameblo.jp",
+    "tiktok.com",
+    "linkedin.com/in",
+    "youtube.com/user",
+    "bsky.app/profile",
+    "twitch.tv",
 ];
 const SITE_PAGES: [&str; 13] = [
     "share", "sharer", "intent", "search", "hashtag", "home", "explore", "login", "pages", "groups", "events", "reel",
@@ -60,7 +81,10 @@ fn account_end(text: Text, start: usize, others: &[&str]) -> Option<usize> {
 
 /// The @name that starts at `at`.
 pub(super) fn handle(text: Text, at: usize) -> Hit {
-    if text.at(at) != '@' || (text.at(at.wrapping_sub(1)).is_ascii_alphanumeric() && !text.word_ends(at, &["twitter", "instagram", "line", "id"])) {
+    if text.at(at) != '@'
+        || (text.at(at.wrapping_sub(1)).is_ascii_alphanumeric()
+            && !text.word_ends(at, &["twitter", "instagram", "line", "id"]))
+    {
         return None;
     }
     Some((SpanType::Handle, at..account_end(text, at + 1, &KEYWORDS)?))

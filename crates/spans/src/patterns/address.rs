@@ -39,15 +39,18 @@ pub(super) fn at(text: Text, first: usize, gazetteer: &Gazetteer) -> Hit {
         return None;
     }
 
-    let is_place = |c: char| matches!(Script::of(c), Script::Kanji | Script::Katakana | Script::Hiragana | Script::Digit);
+    let is_place =
+        |c: char| matches!(Script::of(c), Script::Kanji | Script::Katakana | Script::Hiragana | Script::Digit);
     let place_end = text.run_back(first, 1, |c| c == ' ');
     let earliest = text.run_back(place_end, 32, is_place);
     let is_town = |start: usize| start + 1 < place_end && gazetteer.lists(&text.0[start..place_end], Class::Town.bit());
     // Between the municipality and the numbers stands a town, where a sentence would have particles.
     let leads_to_numbers = |start: usize| {
         let mut at = start;
-        while let Some((length, _)) =
-            gazetteer.prefixes(&text.0[at..place_end]).filter(|(_, classes)| classes & Class::Municipality.bit() != 0).last()
+        while let Some((length, _)) = gazetteer
+            .prefixes(&text.0[at..place_end])
+            .filter(|(_, classes)| classes & Class::Municipality.bit() != 0)
+            .last()
         {
             at += length;
         }

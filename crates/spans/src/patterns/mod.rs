@@ -78,7 +78,9 @@ impl Text<'_> {
 
     /// Whether one of `words` ends at `end`.
     fn word_ends(self, end: usize, words: &[&str]) -> bool {
-        words.iter().any(|word| end.checked_sub(word.chars().count()).is_some_and(|at| self.word_at(at, &[word]).is_some()))
+        words
+            .iter()
+            .any(|word| end.checked_sub(word.chars().count()).is_some_and(|at| self.word_at(at, &[word]).is_some()))
     }
 
     /// Whether one of `words` starts at most `reach` characters before `end`.
@@ -107,7 +109,8 @@ mod tests {
 
     fn check(cases: &[&str]) {
         for case in cases {
-            let opened = SpanType::ALL.iter().fold(case.to_string(), |text, kind| text.replace(&format!("<{kind}:"), ""));
+            let opened =
+                SpanType::ALL.iter().fold(case.to_string(), |text, kind| text.replace(&format!("<{kind}:"), ""));
             assert_eq!(&marked(&opened.replace('>', "")), case);
         }
     }

@@ -45,7 +45,11 @@ impl Groups<'_> {
                     [8, 1, 0, 2 | 5..=9, 0, ..] => digits.len() == 13,
                     [8, 1, 0, ..] | [8, 1, 2 | 5..=9, 0, ..] => digits.len() == 12,
                     [8, 1, ..] => digits.len() == 11,
-                    _ => (10..=13).contains(&digits.len()) && last >= 3 && !text.at(start.wrapping_sub(1)).is_ascii_digit(),
+                    _ => {
+                        (10..=13).contains(&digits.len())
+                            && last >= 3
+                            && !text.at(start.wrapping_sub(1)).is_ascii_digit()
+                    }
                 }
             }
             [0, 1, 2, 0, ..] | [0, 5, 7, 0, ..] if digits.len() == 10 => first >= 4,
@@ -54,9 +58,15 @@ impl Groups<'_> {
                 digits.len() == 10 && (is_cued() || !text.word_before(start, 8, &CODE_CUES))
             }
             [0, 1..=9, ..] => digits.len() == 10 && first >= 2 && last >= 4 && self.groups.len() <= 3,
-            _ => self.groups.len() == 2 && (2..=4).contains(&first) && last == 4 && text.word_before(start, 6, &PHONE_CUES),
+            _ => {
+                self.groups.len() == 2
+                    && (2..=4).contains(&first)
+                    && last == 4
+                    && text.word_before(start, 6, &PHONE_CUES)
+            }
         };
-        let is_bracketed = text.at(start.wrapping_sub(1)) == '(' && text.at(self.groups[0].end) == ')' && self.groups.len() > 1;
+        let is_bracketed =
+            text.at(start.wrapping_sub(1)) == '(' && text.at(self.groups[0].end) == ')' && self.groups.len() > 1;
         is_phone.then_some(start - usize::from(is_bracketed)..end)
     }
 
@@ -64,8 +74,10 @@ impl Groups<'_> {
         let (text, Range { start, end }) = (self.text, self.place());
         let is_split = self.has_lengths(&[3, 4]);
         let next = text.run(end, 3, |c| " \n\t,、)".contains(c));
-        let is_before_place = || gazetteer.prefixes(&text.0[next..]).any(|(_, classes)| classes & Class::Municipality.bit() != 0);
-        let is_cued = || text.word_before(start, 3, &["〒", "〶"]) || text.word_before(start, 12, &["郵便番号", "zip", "postal"]);
+        let is_before_place =
+            || gazetteer.prefixes(&text.0[next..]).any(|(_, classes)| classes & Class::Municipality.bit() != 0);
+        let is_cued =
+            || text.word_before(start, 3, &["〒", "〶"]) || text.word_before(start, 12, &["郵便番号", "zip", "postal"]);
         let is_in_address = || {
             text.word_before(start, 6, &["住所", "所在地", "送付先", "届け先"])
                 || text.word_before(start, 12, &["tokyo", "osaka", "japan", "-ken", "-shi", "-ku"])
@@ -77,15 +89,18 @@ impl Groups<'_> {
     fn is_private_number(&self) -> bool {
         let (text, start, digits) = (self.text, self.place().start, self.digits());
         let is_whole = self.groups.len() == 1;
-        let is_code = || text.word_before(start, 10, &CODE_CUES) && !text.word_before(start, 12, &["カード", "個人番号"]);
+        let is_code =
+            || text.word_before(start, 10, &CODE_CUES) && !text.word_before(start, 12, &["カード", "個人番号"]);
         match digits.len() {
             7 | 8 if is_whole => text.word_before(start, 8, &ACCOUNT_CUES) && text.at(self.place().end) != '円',
             // One number in eleven passes the check, so an unbroken one also needs its name beside it.
             12 if is_my_number(&digits) => {
-                text.word_before(start, 16, &["マイナンバー", "個人番号", "my number"]) || (self.has_lengths(&[4, 4, 4]) && !is_code())
+                text.word_before(start, 16, &["マイナンバー", "個人番号", "my number"])
+                    || (self.has_lengths(&[4, 4, 4]) && !is_code())
             }
             14..=16 if matches!(digits[0], 3..=6) && passes_luhn(&digits) => {
-                (is_whole || [&[4, 4, 4, 4][..], &[4, 6, 5], &[4, 6, 4]].iter().any(|shape| self.has_lengths(shape))) && !is_code()
+                (is_whole || [&[4, 4, 4, 4][..], &[4, 6, 5], &[4, 6, 4]].iter().any(|shape| self.has_lengths(shape)))
+                    && !is_code()
             }
             _ => false,
         }
@@ -116,13 +131,17 @@ fn birth_date(text: Text, start: usize) -> Option<Range<usize>> {
     let day = field(month, 2, "月/.-")?;
     let end = text.run(day, 2, is_digit);
     let end = Some(end + usize::from(text.at(end) == '日')).filter(|_| end > day)?;
-    let start = (1..=2).filter_map(|back| start.checked_sub(back)).find(|&at| text.word_at(at, &ERAS) == Some(start)).unwrap_or(start);
+    let start = (1..=2)
+        .filter_map(|back| start.checked_sub(back))
+        .find(|&at| text.word_at(at, &ERAS) == Some(start))
+        .unwrap_or(start);
     let next = text.run(end, 1, |c| " )に".contains(c));
     let is_followed = text.word_at(next, &["生まれ", "誕生", "出生"]).is_some()
         || (text.at(next) == '生' && !text.at(next + 1).is_alphanumeric());
     // An encyclopaedia's "(1980年4月1日 - )".
     let is_life_span = text.word_at(text.run(end, 1, |c| c == ' '), &["- )", "-)"]).is_some();
-    (is_followed || is_life_span || text.word_before(start, 10, &["生年月日", "誕生日", "dob", "birth", "born"])).then_some(start..end)
+    (is_followed || is_life_span || text.word_before(start, 10, &["生年月日", "誕生日", "dob", "birth", "born"]))
+        .then_some(start..end)
 }
 
 /// The number whose first digit is at `start`.
@@ -144,7 +163,8 @@ pub(super) fn at(text: Text, start: usize, gazetteer: &Gazetteer, has_person: bo
     // A number that is glued to more letters or digits is part of a code, a decimal or a URL.
     let is_glue = |c: char| is_dash(c) || "._".contains(c);
     let [before, earlier] = [1, 2].map(|back| text.at(start.wrapping_sub(back)));
-    let is_in_url = "/=".contains(before) && text.0[text.run_back(start, 8, |c| c.is_ascii_graphic())..start].iter().any(char::is_ascii_alphabetic);
+    let is_in_url = "/=".contains(before)
+        && text.0[text.run_back(start, 8, |c| c.is_ascii_graphic())..start].iter().any(char::is_ascii_alphabetic);
     let is_glued = before.is_ascii_alphabetic() || (is_glue(before) && earlier.is_ascii_alphanumeric()) || is_in_url;
     if is_glued && !text.word_before(start, 7, &PHONE_CUES) {
         return None;
@@ -152,8 +172,12 @@ pub(super) fn at(text: Text, start: usize, gazetteer: &Gazetteer, has_person: bo
     (1..=count).rev().find_map(|count| {
         let number = Groups { text, groups: &groups[..count] };
         let end = number.place().end;
-        let is_cut = text.at(end).is_ascii_alphanumeric() || (is_glue(text.at(end)) && text.at(end + 1).is_ascii_digit());
-        if is_cut && text.word_at(end, &PHONE_CUES).is_none() && text.word_at(end, &["mail", "e-mail", "email", "http"]).is_none() {
+        let is_cut =
+            text.at(end).is_ascii_alphanumeric() || (is_glue(text.at(end)) && text.at(end + 1).is_ascii_digit());
+        if is_cut
+            && text.word_at(end, &PHONE_CUES).is_none()
+            && text.word_at(end, &["mail", "e-mail", "email", "http"]).is_none()
+        {
             None
         } else if number.is_postal(gazetteer) {
             Some((SpanType::Postal, start..end))

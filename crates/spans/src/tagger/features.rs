@@ -82,7 +82,8 @@ pub(crate) fn extract(chars: &[char], window: &Range<usize>, gazetteer: &Gazette
         let mut longest = 1;
         // A listed word inside a katakana or Latin one is nearly always chance.
         if start == 0 || !continues(start - 1) {
-            for (length, classes) in gazetteer.prefixes(&text[start..]).filter(|(length, _)| !continues(start + length)) {
+            for (length, classes) in gazetteer.prefixes(&text[start..]).filter(|(length, _)| !continues(start + length))
+            {
                 mark_listed(&mut features[start..start + length], classes);
                 longest = length;
             }

@@ -177,7 +177,8 @@ fn lines(chars: &[char], place: Range<usize>) -> impl Iterator<Item = Range<usiz
     chars[place].split(|&c| c == '\n').filter_map(move |line| {
         let line_start = start;
         start += line.len() + 1;
-        let [before, after] = [line.iter().take_while(is_loose).count(), line.iter().rev().take_while(is_loose).count()];
+        let [before, after] =
+            [line.iter().take_while(is_loose).count(), line.iter().rev().take_while(is_loose).count()];
         line.iter().any(|c| c.is_alphanumeric()).then(|| line_start + before..line_start + line.len() - after)
     })
 }

@@ -69,7 +69,8 @@ impl Activations {
         self.rows[0][PAD + length..tiled + 2 * PAD].fill([0.0; WIDTH]);
         let (layers, head, _) = weights.parts();
         for (index, (layer, dilation)) in layers.iter().zip(DILATIONS).enumerate() {
-            let [input, output] = self.rows.get_disjoint_mut([index, index + 1]).expect("there is a row after each layer");
+            let [input, output] =
+                self.rows.get_disjoint_mut([index, index + 1]).expect("there is a row after each layer");
             let sums = &mut output[PAD..PAD + tiled];
             sums.fill(layer[3 * WIDTH]);
             for tap in 0..3 {
@@ -97,7 +98,8 @@ fn embed<T: Copy + Into<f32>>(rows: &mut [Row], features: &[Features], tables: &
                 *lane = std::array::from_fn(|column| weights[column].into());
             }
         }
-        features.plain(|plain| sum.iter_mut().zip(&tables.plain[plain]).for_each(|(sum, &weight)| *sum += weight.into()));
+        features
+            .plain(|plain| sum.iter_mut().zip(&tables.plain[plain]).for_each(|(sum, &weight)| *sum += weight.into()));
         *row = std::array::from_fn(|column| sum[column] * tables.scale);
     }
 }

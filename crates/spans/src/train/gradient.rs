@@ -92,7 +92,8 @@ fn add_pair_counts(counts: &mut [Tags], chain: &Chain, transitions: &Transitions
         let total: f32 = crf::step(before, &transitions.forward).iter().zip(after).map(|(a, b)| a * b).sum();
         for from in 0..TAGS {
             let share = sign * before[from] / total;
-            counts[from] = std::array::from_fn(|to| counts[from][to] + share * transitions.forward[from][to] * after[to]);
+            counts[from] =
+                std::array::from_fn(|to| counts[from][to] + share * transitions.forward[from][to] * after[to]);
         }
     }
 }
@@ -129,7 +130,11 @@ mod tests {
                 slice.clone().for_each(|at| moved.0[at] += step * gradient[at] / norm);
                 run(&moved).0
             });
-            assert!(((up - down) / 0.04 - norm).abs() < 0.1 * norm + 0.005, "{slice:?}: {} and {norm}", (up - down) / 0.04);
+            assert!(
+                ((up - down) / 0.04 - norm).abs() < 0.1 * norm + 0.005,
+                "{slice:?}: {} and {norm}",
+                (up - down) / 0.04
+            );
         }
     }
 }

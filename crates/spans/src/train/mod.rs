@@ -56,7 +56,9 @@ impl Document {
         // A span next to a doubtful one of its type may really go on into it.
         for at in 1..allowed.len() {
             for (sure, doubtful) in [(at - 1, at), (at, at - 1)] {
-                if allowed[sure] & OUTSIDE == 0 && allowed[doubtful] & (OUTSIDE | allowed[sure]) == OUTSIDE | allowed[sure] {
+                if allowed[sure] & OUTSIDE == 0
+                    && allowed[doubtful] & (OUTSIDE | allowed[sure]) == OUTSIDE | allowed[sure]
+                {
                     allowed[sure] = 0b1111 << (1 + (allowed[sure].trailing_zeros() - 1) / 4 * 4);
                 }
             }
@@ -100,9 +102,9 @@ pub fn train(
     let documents: Vec<Document> = documents.into_iter().map(|pair| pair.1).collect();
 
     let screen = screen::train(&documents);
-    let windows = documents.par_iter().flat_map_iter(|document| {
-        document.windows(&screen).into_iter().map(move |window| (document, window))
-    });
+    let windows = documents
+        .par_iter()
+        .flat_map_iter(|document| document.windows(&screen).into_iter().map(move |window| (document, window)));
     let (plain, hashed, weights) = network::train(windows.collect(), &gazetteer, &analyser, epochs, progress);
     let calibration = [Calibration::IDENTITY; TYPES.len()];
     let mut tagger = Tagger { gazetteer, screen, plain, hashed, weights, calibration };

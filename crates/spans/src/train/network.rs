@@ -119,7 +119,11 @@ pub(super) fn train(
             };
             let step_hashed = || {
                 for (features, gradient) in inputs() {
-                    features.hashed.iter().zip(gradient.as_chunks().0).for_each(|(&row, g)| hashed.add(row as usize, g));
+                    features
+                        .hashed
+                        .iter()
+                        .zip(gradient.as_chunks().0)
+                        .for_each(|(&row, g)| hashed.add(row as usize, g));
                 }
                 hashed.step(ROW_RATE * pace);
             };

@@ -1,0 +1,135 @@
+use std::{
+    fs::{self, File},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::{Args, Subcommand};
+use hairyo_classify::{Document, TrainError};
+use hairyo_core::{Example, model::Model};
+use hairyo_pipeline::{Pipeline, read_text};
+use hairyo_spans::{Gazetteer, Tagger};
+use rayon::prelude::*;
+
+use crate::{
+    BadInput, ConfigArgs,
+    progress::{Progress, note},
+    read_examples,
+};
+
+const STEPS: u64 = 1000;
+
+/// Train a model on labelled documents. The same documents give the same file
+#[derive(Subcommand)]
+pub enum Train {
+    /// Train the tagger that finds people, companies and addresses
+    #[command(after_help = "Example: hairyo train spans labelled.jsonl generated.jsonl --out spans.bin")]
+    Spans {
+        #[command(flatten)]
+        files: Files,
+        /// Lines of a word, a tab and its class [default: the built-in model's]
+        #[arg(long, value_name = "FILE")]
+        gazetteer: Option<PathBuf>,
+        /// How many times the tagger reads the examples
+        #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+        epochs: u16,
+    },
+    /// Train the SVCs and the LightGBM trees that find sensitive facts
+    #[command(after_help = "Example: hairyo train classifier labelled.parquet --out classifier.bin")]
+    Classifier {
+        #[command(flatten)]
+        files: Files,
+        /// Leave LightGBM out
+        #[arg(long)]
+        svc_only: bool,
+        #[command(flatten)]
+        config: ConfigArgs,
+    },
+}
+
+#[derive(Args)]
+pub struct Files {
+    /// JSON Lines or Parquet, as docs/training.md describes
+    #[arg(required = true, value_name = "EXAMPLES")]
+    examples: Vec<PathBuf>,
+    /// The model file to write
+    #[arg(long, value_name = "FILE")]
+    out: PathBuf,
+}
+
+impl Files {
+    /// The examples that are not borderline. Each must have `field`.
+    fn read(&self, field: &str, has_field: fn(&Example) -> bool) -> Result<Vec<Example>> {
+        // Training takes minutes, so a wrong --out must show now.
+        let out = self.out.display();
+        tempfile::tempfile_in(self.out.with_file_name(".")).with_context(|| out.to_string())?;
+        let mut start = [0; 7];
+        let is_other = self.out.exists()
+            && File::open(&self.out).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
+            && &start != b"hairyo ";
+        ensure!(!is_other && !self.out.is_dir(), "{out}: it exists and is not a model, so it is not overwritten");
+        let mut all = Vec::new();
+        for path in &self.examples {
+            let examples = read_examples(path)?;
+            if let Some(index) = examples.iter().position(|example| !has_field(example)) {
+                Err(BadInput(format!(
+                    "{}: example {} has no `{field}`; an empty list says that it has none",
+                    path.display(),
+                    index + 1
+                )))?;
+            }
+            all.extend(examples.into_iter().filter(|example| !example.is_borderline()));
+        }
+        note(format_args!("training on {} examples", all.len()));
+        Ok(all)
+    }
+
+    fn write(&self, model: &impl Model) -> Result<()> {
+        fs::write(&self.out, model.to_bytes()?).with_context(|| self.out.display().to_string())?;
+        note(format_args!("wrote {}; name it as `model` in a config to use it", self.out.display()));
+        Ok(())
+    }
+}
+
+impl Train {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Train::Spans { files, gazetteer, epochs } => {
+                let gazetteer = match gazetteer {
+                    Some(path) => Gazetteer::compile(&read_text(&path)?)
+                        .map_err(|cause| anyhow!("{}: {cause}", path.display()))?,
+                    None => Tagger::built_in()?.into_gazetteer(),
+                };
+                let examples = files.read("spans", |example| example.spans.is_some())?;
+                let has_person = examples
+                    .iter()
+                    .flat_map(|example| example.spans.iter().flatten())
+                    .any(|span| span.kind == "person");
+                ensure!(has_person, BadInput("no example has a span of the type `person`".into()));
+                let progress = Progress::new(STEPS);
+                let tagger = hairyo_spans::train(&examples, gazetteer, epochs.into(), &|done| {
+                    progress.reach(|_| (done * STEPS as f32) as u64)
+                })?;
+                drop(progress);
+                files.write(&tagger)
+            }
+            Train::Classifier { files, svc_only, config } => {
+                if !svc_only {
+                    TrainError::check_lightgbm()?;
+                }
+                let mut config = config.load()?;
+                config.classify.enabled = false;
+                let (pipeline, examples) =
+                    (Pipeline::new(&config)?, files.read("labels", |example| example.labels.is_some())?);
+                let documents = examples.par_iter().map_init(
+                    || pipeline.worker(),
+                    |worker, example| {
+                        let (view, names) = worker.names(&example.text);
+                        Document::new(example, &view, names)
+                    },
+                );
+                files.write(&hairyo_classify::train(&documents.collect::<Vec<_>>(), !svc_only, &|step| note(step))?)
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+use std::ops::Range;
+
+use hairyo_core::{CodePoints, Evidence, Findings, FoundSpan, Label, Labels, PerLabel, Span};
+
+/// What becomes of one document. Its places count the text's bytes.
+#[derive(Debug, Default)]
+pub struct Verdict {
+    /// Whether it may name a person.
+    pub has_name: bool,
+    /// Whether `filter` leaves it out.
+    pub drop: bool,
+    /// For each label, the score of its best passage.
+    pub scores: PerLabel<f32>,
+    /// Its names and contact details.
+    pub spans: Vec<Span>,
+    /// Each label that it has, with the person and the passage.
+    pub evidence: Vec<(Label, Range<usize>, Range<usize>)>,
+    /// The passages that `filter` cuts out.
+    pub cuts: Vec<Range<usize>>,
+}
+
+/// A score as it is shown. Thresholds apply to this, so that what users see explains what happened.
+pub(crate) fn rounded(score: f32) -> f32 {
+    (score * 1000.0).round() / 1000.0
+}
+
+impl Verdict {
+    /// The labels whose scores reach their thresholds.
+    pub fn labels(&self) -> Labels {
+        self.evidence.iter().map(|(label, ..)| *label).collect()
+    }
+
+    /// The same in code points of `text`.
+    pub fn findings(&self, text: &str) -> Findings {
+        let code_points = std::cell::LazyCell::new(|| CodePoints::new(text));
+        let at = |bytes: &Range<usize>| code_points.of_bytes(bytes).into();
+        let span = |Span { bytes, kind, score, masked }: &Span| FoundSpan {
+            at: at(bytes),
+            kind: *kind,
+            score: rounded(*score),
+            masked: *masked,
+        };
+        let evidence = |(label, person, passage): &(Label, _, _)| Evidence {
+            label: *label,
+            person: at(person),
+            passage: at(passage),
+        };
+        Findings {
+            has_name: self.has_name,
+            drop: self.drop,
+            labels: self.labels(),
+            scores: Label::ALL.into_iter().zip(self.scores).filter(|&(_, score)| score >= 0.01).collect(),
+            spans: self.spans.iter().map(span).collect(),
+            evidence: self.evidence.iter().map(evidence).collect(),
+            cuts: self.cuts.iter().map(at).collect(),
+        }
+    }
+}
