@@ -9,8 +9,11 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+import sudachipy
+
 OWN_WORDS = Path(__file__).resolve().parent.parent / "data/synth/words"
 COMMON_SURNAMES = 1000
+KATAKANA = re.compile("[ァ-ヶー]{2,}")
 IPADIC_CLASSES = {"姓": "surname", "名": "given_name", "人名": "person", "組織": "organisation", "地域": "place"}
 
 
@@ -50,9 +53,23 @@ def gazetteer(lexicon: Path, words: list[list[str]]) -> Iterator[tuple[str, str]
             yield surface, "word"
 
 
+def sudachi() -> Iterator[tuple[str, str]]:
+    """SudachiDict knows the loanwords, brands and rare names that IPADIC lacks."""
+    for entry in sudachipy.Dictionary().entries():
+        word, (part, kind, proper, *_) = unicodedata.normalize("NFKC", entry.surface()), entry.part_of_speech()
+        if part not in ("名詞", "形状詞", "副詞", "感動詞") or not 1 < len(word) <= 12 or re.search(r"[\s\d]", word):
+            continue
+        if kind != "固有名詞":
+            yield word, "word"
+        elif proper != "地名":
+            yield word, "person" if proper == "人名" else "organisation"
+        elif len(word) <= 3 or KATAKANA.fullmatch(word):  # The rest are addresses.
+            yield word, "place"
+
+
 def main(data: Path, source: Path, out: Path) -> None:
     words = ipadic(source)
-    entries = sorted(set(gazetteer(data / "train/lexicon", words)))
+    entries = sorted(set(gazetteer(data / "train/lexicon", words)) | set(sudachi()))
     (out / "ipadic").mkdir(parents=True, exist_ok=True)
     lines = (f"{word}\t{kind}\n" for word, kind in entries if word.strip())
     (out / "gazetteer.tsv").write_text("".join(lines), encoding="utf-8")

@@ -20,7 +20,7 @@ use dictionary::Analyser;
 pub use dictionary::Dictionary;
 pub use gazetteer::Gazetteer;
 pub use tagger::Tagger;
-use tagger::TaggerWorker;
+use tagger::{Candidates, TaggerWorker};
 pub use train::train;
 
 /// The probabilities that steer span finding. configs/default.toml explains each.
@@ -75,10 +75,15 @@ impl Worker<'_> {
     /// Finds the spans in a view's characters.
     pub fn find(&mut self, chars: &[char]) -> Found {
         let Finder { tagger: Tagger { gazetteer, .. }, thresholds, .. } = self.finder;
-        let mut candidates = self.tagger.candidates(chars, thresholds.screen, thresholds.lindera);
-        repeats::spread(chars, gazetteer, &mut candidates);
-        let names = candidates.iter().filter(|found| found.kind == SpanType::Person && found.score >= thresholds.name);
-        let names = join(names.cloned().collect());
+        let Candidates { spans: mut candidates, mut names } =
+            self.tagger.candidates(chars, thresholds.screen, thresholds.lindera);
+        names.extend(
+            repeats::spread(chars, gazetteer, &mut candidates)
+                .into_iter()
+                .filter(|found| found.kind == SpanType::Person),
+        );
+        names.retain(|found| found.score >= thresholds.name);
+        let names = join(names);
         candidates.retain(|found| match found.kind {
             SpanType::Person => found.score >= thresholds.person,
             SpanType::Company => found.score >= thresholds.company,

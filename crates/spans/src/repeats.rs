@@ -33,8 +33,8 @@ fn stands_alone(chars: &[char], start: usize, end: usize, kind: SpanType) -> boo
     script(start.wrapping_sub(1)) != script(start) && (script(end) != script(end - 1) || is_titled)
 }
 
-/// Raises the `candidates` that repeat a sure name, and adds the repeats that are no candidates.
-pub(crate) fn spread(chars: &[char], gazetteer: &Gazetteer, candidates: &mut Vec<Mention>) {
+/// Raises the `candidates` that repeat a sure name, and adds the repeats that are no candidates. Returns both.
+pub(crate) fn spread(chars: &[char], gazetteer: &Gazetteer, candidates: &mut Vec<Mention>) -> Vec<Mention> {
     let mut known: HashMap<&[char], (SpanType, f32)> = HashMap::new();
     for found in candidates.iter().filter(|found| found.score >= SURE && found.chars.len() <= LONGEST) {
         let name = &chars[found.chars.clone()];
@@ -45,13 +45,15 @@ pub(crate) fn spread(chars: &[char], gazetteer: &Gazetteer, candidates: &mut Vec
         }
     }
     if known.is_empty() {
-        return;
+        return Vec::new();
     }
+    let mut raised = Vec::new();
     for found in candidates.iter_mut().filter(|found| found.score < SURE) {
         if let Some(&(kind, score)) = known.get(&chars[found.chars.clone()])
             && (found.score >= 0.05 || stands_alone(chars, found.chars.start, found.chars.end, kind))
         {
             (found.kind, found.score) = (kind, found.score.max(score * SURE));
+            raised.push(found.clone());
         }
     }
 
@@ -60,7 +62,7 @@ pub(crate) fn spread(chars: &[char], gazetteer: &Gazetteer, candidates: &mut Vec
     let mut lengths = [0u32; 1024];
     // One character, a short kana word or an everyday noun is too often something else.
     let is_distinct = |name: &[char]| match Script::of_word(name[0]) {
-        _ if gazetteer.lists(name, Class::Word.bit()) => false,
+        _ if gazetteer.lists(name, Class::Word.bit()) && !gazetteer.lists(name, Class::CommonSurname.bit()) => false,
         Script::Kanji | Script::Katakana => name.len() >= 2,
         _ => name.len() >= 4,
     };
@@ -85,6 +87,7 @@ pub(crate) fn spread(chars: &[char], gazetteer: &Gazetteer, candidates: &mut Vec
             }
         }
     }
+    [&raised, &candidates[count..]].concat()
 }
 
 #[cfg(test)]

@@ -16,6 +16,9 @@ pub(crate) const AHEAD: usize = 3;
 const BITS: u32 = 18;
 const SCRIPT_ROWS: usize = 1 << 12;
 pub(crate) const ROWS: usize = SCRIPT_ROWS + (1 << 16) + (2 << BITS);
+/// A stretch goes on past its suspect characters while the log odds are at most this much lower. A long name often
+/// shows only at its end.
+const NEAR: f32 = 1.5;
 /// Context on each side of a suspect character.
 pub(crate) const MARGIN: usize = 5;
 
@@ -42,23 +45,48 @@ pub(crate) fn rows(chars: &[char]) -> impl Iterator<Item = [usize; 4]> {
 impl Screen {
     /// The stretches of `chars` around those that lie in a span with a probability of at least `threshold`.
     pub fn windows(&self, chars: &[char], threshold: f32) -> Vec<Range<usize>> {
-        let least = (logit(threshold) / self.0.scale).clamp(-30_000.0, 30_000.0) as i16;
-        let weights = &self.0.rows()[..ROWS];
-        let mut windows = Vec::new();
-        // The scores so far of the characters that the current row reaches. The first is then complete.
-        let mut open = [0i16; REACH];
-        for (last, rows) in rows(chars).enumerate() {
-            open = std::array::from_fn(|lane| if lane + 1 < REACH { open[lane + 1] } else { 0 });
-            for row in rows {
-                open = std::array::from_fn(|lane| open[lane] + i16::from(weights[row][lane]));
-            }
-            if open[0] >= least
-                && let Some(at) = last.checked_sub(REACH - AHEAD - 1)
-            {
-                add_window(&mut windows, at..at + 1, chars.len());
-            }
+        let least = |log_odds: f32| (log_odds / self.0.scale).clamp(-30_000.0, 30_000.0) as i16;
+        let [suspect, near] = [least(logit(threshold)), least(logit(threshold) - NEAR)];
+        let (scores, mut windows, mut start) = (self.scores(chars), Vec::new(), 0);
+        let scores = &scores[REACH - AHEAD - 1..];
+        while let Some(skipped) = scores[start..].iter().position(|&score| score >= suspect) {
+            let (before, after) = scores[start..].split_at(skipped);
+            let [before, after] = [
+                before.iter().rev().take_while(|&&score| score >= near).count(),
+                after.iter().take_while(|&&score| score >= near).count(),
+            ];
+            add_window(&mut windows, start + skipped - before..start + skipped + after, chars.len());
+            start += skipped + after;
         }
         windows
+    }
+
+    /// The log odds of each character, after those of the line breaks before the text.
+    fn scores(&self, chars: &[char]) -> Vec<i16> {
+        let (weights, mut rows) = (&self.0.rows()[..ROWS], rows(chars));
+        let mut scores = Vec::with_capacity(chars.len() + REACH);
+        // A character's weights, a block at a time: a loop that only copies has many cache misses under way at once.
+        let mut block = [[[0; REACH]; 4]; 256];
+        // The scores so far of the characters that the current row reaches. The first is then complete.
+        let mut open = 0u128;
+        loop {
+            let count = block
+                .iter_mut()
+                .zip(rows.by_ref())
+                .map(|(slot, [a, b, c, d])| *slot = [weights[a], weights[b], weights[c], weights[d]])
+                .count();
+            scores.extend(block[..count].iter().map(|rows| {
+                let mut sums: [i16; REACH] = bytemuck::cast(open >> 16);
+                for row in rows {
+                    sums = std::array::from_fn(|lane| sums[lane] + i16::from(row[lane]));
+                }
+                open = bytemuck::cast(sums);
+                sums[0]
+            }));
+            if count < block.len() {
+                return scores;
+            }
+        }
     }
 }
 

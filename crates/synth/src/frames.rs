@@ -85,6 +85,7 @@ impl Generator<'_> {
             "foreign" if self.chance(50) => (self.foreign_person().full, Some(Person)),
             "foreign" if self.chance(50) => (self.foreign_person().given, Some(Person)),
             "foreign" => (self.foreign_person().surname, Some(Person)),
+            "kana" => (self.name_in_kana(), Some(Person)),
             "nickname" => (pick(&mut self.rng, &self.words.nicknames).to_owned(), Some(Person)),
             "company" | "roman_company" | "shop" | "school" | "hospital" | "facility" => {
                 (self.organisation(name), Some(Company))
@@ -105,6 +106,8 @@ impl Generator<'_> {
             "code" => (self.code(), None),
             "product" => (pick(&mut self.rng, &self.words.products).to_owned(), None),
             "lookalike" => (pick(&mut self.rng, &self.words.lookalikes).to_owned(), None),
+            "title" => (pick(&mut self.rng, &self.words.titles).to_owned(), None),
+            "role" => (pick(&mut self.rng, &self.words.roles).to_owned(), None),
             _ => return None,
         })
     }

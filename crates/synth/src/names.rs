@@ -30,6 +30,13 @@ impl<'a> Generator<'a> {
         pick(&mut self.rng, list)
     }
 
+    /// One part of a name, or its beginning, in either kana.
+    pub(crate) fn name_in_kana(&mut self) -> String {
+        let reading = if self.chance(70) { self.given_name()[1] } else { self.surname()[1] };
+        let name: String = reading.chars().take(if self.chance(25) { 2 } else { usize::MAX }).collect();
+        if self.chance(35) { kana::katakana(&name) } else { name }
+    }
+
     /// Mostly Japanese, sometimes foreign.
     pub(crate) fn person(&mut self) -> Person {
         if self.chance(12) { self.foreign_person() } else { self.japanese_person() }

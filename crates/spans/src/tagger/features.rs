@@ -35,17 +35,19 @@ pub(crate) struct Features {
 }
 
 impl Features {
-    /// Calls `row` with each of its rows in the table of plain features.
+    /// Its rows in the table of plain features.
     #[inline(always)]
-    pub fn plain(&self, mut row: impl FnMut(usize)) {
-        row(self.scripts.into());
-        row(SPEECH + usize::from(self.speech));
-        row(CHARS + usize::from(self.character));
-        let mut listed = self.listed;
-        while listed != 0 {
-            row(LISTED + listed.trailing_zeros() as usize);
-            listed &= listed - 1;
-        }
+    pub fn plain(&self) -> impl Iterator<Item = usize> + use<> {
+        let (mut listed, mut count) = (self.listed, 0);
+        let fixed = [self.scripts.into(), SPEECH + usize::from(self.speech), CHARS + usize::from(self.character)];
+        std::iter::from_fn(move || {
+            count += 1;
+            fixed.get(count - 1).copied().or_else(|| {
+                let bit = (listed != 0).then_some(listed.trailing_zeros())?;
+                listed &= listed - 1;
+                Some(LISTED + bit as usize)
+            })
+        })
     }
 }
 

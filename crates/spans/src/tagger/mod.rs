@@ -1,5 +1,6 @@
 //! The tagger: a small character-level network that marks people, companies and addresses in the screen's windows.
 
+mod bytes;
 pub(crate) mod crf;
 pub(crate) mod features;
 pub(crate) mod matmul;
@@ -18,7 +19,7 @@ use crate::{
 };
 use crf::{Chain, Transitions};
 use features::Features;
-use network::{Activations, Embeddings, LANE, WIDTH, Weights};
+use network::{Activations, Embeddings, LANE, Layer, WIDTH, Weights};
 
 /// The types that the tagger marks, in the order of its tags.
 pub(crate) const TYPES: [SpanType; 3] = [SpanType::Person, SpanType::Company, SpanType::Address];
@@ -90,10 +91,20 @@ fn likeliest(beliefs: &[Belief]) -> usize {
     (0..TYPES.len()).max_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0)
 }
 
+/// What the tagger proposes in a document. Each list is in order and without overlap.
+#[derive(Default)]
+pub(crate) struct Candidates {
+    /// Whatever may be a person, a company or an address, as its likeliest type.
+    pub spans: Vec<Mention>,
+    /// Whatever may be a person, also where a company is likelier.
+    pub names: Vec<Mention>,
+}
+
 /// One thread's use of a [`Tagger`].
 pub(crate) struct TaggerWorker<'a> {
     tagger: &'a Tagger,
     analyser: Option<AnalyserWorker<'a>>,
+    layers: Vec<Layer>,
     transitions: Transitions,
     features: Vec<Features>,
     activations: Activations,
@@ -106,6 +117,7 @@ impl<'a> TaggerWorker<'a> {
         TaggerWorker {
             tagger,
             analyser: analyser.map(Analyser::worker),
+            layers: tagger.weights.parts().0.iter().map(Layer::new).collect(),
             transitions: Transitions::new(tagger.weights.parts().2),
             features: Vec::new(),
             activations: Activations::default(),
@@ -114,11 +126,9 @@ impl<'a> TaggerWorker<'a> {
         }
     }
 
-    /// Every span that may be a person, a company or an address, in order and without overlap.
-    ///
     /// lindera reads a window when some character's probability is at least `doubt` away from both 0 and 1.
-    pub fn candidates(&mut self, chars: &[char], screen: f32, doubt: f32) -> Vec<Mention> {
-        let mut candidates = Vec::new();
+    pub fn candidates(&mut self, chars: &[char], screen: f32, doubt: f32) -> Candidates {
+        let mut candidates = Candidates::default();
         for window in self.tagger.screen.windows(chars, screen) {
             self.beliefs.clear();
             for start in window.clone().step_by(PIECE) {
@@ -126,7 +136,11 @@ impl<'a> TaggerWorker<'a> {
                 self.tag(chars, &piece, doubt);
                 self.beliefs.extend(self.chain.marginals[start - piece.start..].iter().take(PIECE).map(Belief::new));
             }
-            self.decode(chars, window.start, &mut candidates);
+            self.decode(chars, window.start, &mut candidates.spans);
+            for belief in &mut self.beliefs {
+                *belief = Belief { types: [belief.types[0], 0.0, 0.0], inside: belief.types[0], begins: 0.0 };
+            }
+            self.decode(chars, window.start, &mut candidates.names);
         }
         candidates
     }
@@ -135,7 +149,7 @@ impl<'a> TaggerWorker<'a> {
         let Tagger { gazetteer, plain, hashed, weights, .. } = self.tagger;
         let tables = Embeddings { plain: plain.rows(), hashed: hashed.rows(), scale: plain.scale };
         let mut is_unsure = |features: &[Features]| {
-            self.activations.forward(features, &tables, weights);
+            self.activations.forward(features, &tables, &self.layers, weights.parts().1);
             crf::run(&mut self.chain, &self.activations.scores, None, &self.transitions);
             self.chain.marginals.iter().any(|tags| tags[0].min(1.0 - tags[0]) >= doubt)
         };

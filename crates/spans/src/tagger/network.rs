@@ -1,9 +1,12 @@
 //! The network: summed feature rows, a few dilated convolutions, and a score for each tag.
 
+use std::array::from_fn;
+
 use multiversion::multiversion;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    bytes::{MOST_INPUT, MOST_WEIGHT, Matrix, products},
     crf::{TAG_LANES, TAGS, Tags},
     features::{Features, LANES},
     matmul::{TILE, add_product},
@@ -50,56 +53,146 @@ pub(crate) struct Embeddings<'a, T> {
     pub scale: f32,
 }
 
+/// The convolutions read their inputs in steps of this size, as bytes that count from [`ZERO`].
+const STEP: f32 = 1.0 / 12.0;
+const ZERO: u8 = 64;
+
+#[inline(always)]
+fn to_byte(input: f32) -> u8 {
+    // Adding 2²³ rounds a float into its own low bits, which vectorises where a cast does not.
+    ((input * (1.0 / STEP) + f32::from(ZERO)).clamp(0.0, MOST_INPUT) + 8_388_608.0).to_bits() as u8
+}
+
+/// An input as the convolutions see it.
+#[inline(always)]
+pub(crate) fn as_seen(input: f32) -> f32 {
+    (f32::from(to_byte(input)) - f32::from(ZERO)) * STEP
+}
+
+/// Whether an input lies in the range that the convolutions can tell apart.
+#[inline(always)]
+pub(crate) fn is_in_range(input: f32) -> bool {
+    input.abs() < f32::from(ZERO) * STEP
+}
+
+/// A layer with its weights as bytes. Training runs it this way too, so the network learns to bear the rounding.
+pub(crate) struct Layer {
+    matrices: [Matrix; 3],
+    /// What a column's sum is multiplied by, and what is then added.
+    scales: Row,
+    biases: Row,
+}
+
+impl Layer {
+    pub fn new(rows: &[Row; LAYER_ROWS]) -> Layer {
+        let (matrix, biases) = (&rows[..3 * WIDTH], rows[3 * WIDTH]);
+        let largest =
+            matrix.iter().fold([1e-6; WIDTH], |most: Row, row| from_fn(|column| most[column].max(row[column].abs())));
+        let (mut matrices, mut totals) = (from_fn(|_| Matrix([[[0; 4]; WIDTH]; WIDTH / 4])), [0.0; WIDTH]);
+        for (at, row) in matrix.iter().enumerate() {
+            for column in 0..WIDTH {
+                let weight = (row[column] * MOST_WEIGHT / largest[column]).round();
+                matrices[at / WIDTH].0[at % WIDTH / 4][column][at % 4] = weight as i8;
+                totals[column] += weight;
+            }
+        }
+        let scales = largest.map(|largest| largest / MOST_WEIGHT * STEP);
+        Layer {
+            matrices,
+            scales,
+            biases: from_fn(|column| biases[column] - f32::from(ZERO) * totals[column] * scales[column]),
+        }
+    }
+}
+
 /// One window's way through the network.
 #[derive(Default)]
 pub(crate) struct Activations {
-    /// The input of each layer and the output of the last, with [`PAD`] rows before the first character.
+    /// The input of each layer and the output of the last, in whole tiles.
     pub rows: [Vec<Row>; DILATIONS.len() + 1],
     pub scores: Vec<Tags>,
+    /// The current layer's input, with [`PAD`] rows on each side.
+    bytes: Vec<[u8; WIDTH]>,
 }
 
 impl Activations {
     /// Scores the tags of each character.
-    pub fn forward<T: Copy + Into<f32>>(&mut self, features: &[Features], tables: &Embeddings<T>, weights: &Weights) {
+    pub fn forward<T: Copy + Into<f32>>(
+        &mut self,
+        features: &[Features],
+        tables: &Embeddings<T>,
+        layers: &[Layer],
+        head: &[Tags],
+    ) {
         let (length, tiled) = (features.len(), features.len().next_multiple_of(TILE));
         for rows in &mut self.rows {
-            rows.resize(rows.len().max(tiled + 2 * PAD), [0.0; WIDTH]);
+            rows.resize(rows.len().max(tiled), [0.0; WIDTH]);
         }
-        embed(&mut self.rows[0][PAD..], features, tables);
-        self.rows[0][PAD + length..tiled + 2 * PAD].fill([0.0; WIDTH]);
-        let (layers, head, _) = weights.parts();
+        embed(&mut self.rows[0], features, tables);
+        self.rows[0][length..tiled].fill([0.0; WIDTH]);
+        self.bytes.clear();
+        self.bytes.resize(tiled + 2 * PAD, [ZERO; WIDTH]);
         for (index, (layer, dilation)) in layers.iter().zip(DILATIONS).enumerate() {
             let [input, output] =
                 self.rows.get_disjoint_mut([index, index + 1]).expect("there is a row after each layer");
-            let sums = &mut output[PAD..PAD + tiled];
-            sums.fill(layer[3 * WIDTH]);
-            for tap in 0..3 {
-                add_product(sums, &input[PAD + tap * dilation - dilation..], &layer[tap * WIDTH..]);
-            }
-            for (sum, input) in sums.as_flattened_mut().iter_mut().zip(input[PAD..].as_flattened()) {
-                *sum = input + if *sum > 0.0 { *sum } else { 0.0 };
-            }
-            output[PAD + length..tiled + 2 * PAD].fill([0.0; WIDTH]);
+            convolve(&input[..tiled], length, &mut self.bytes, layer, dilation, output);
         }
         self.scores.clear();
         self.scores.resize(tiled, [0.0; TAG_LANES]);
-        add_product(&mut self.scores, &self.rows[DILATIONS.len()][PAD..], head);
+        add_product(&mut self.scores, &self.rows[DILATIONS.len()], head);
         self.scores.truncate(length);
     }
 }
 
-#[multiversion(targets("x86_64+avx2+fma"))]
-fn embed<T: Copy + Into<f32>>(rows: &mut [Row], features: &[Features], tables: &Embeddings<T>) {
-    for (row, features) in rows.iter_mut().zip(features) {
-        let mut sum = [0.0; WIDTH];
-        for (lane, &hashed) in sum.as_chunks_mut::<LANE>().0.iter_mut().zip(&features.hashed) {
-            // Training hides a feature by pointing it outside the table.
-            if let Some(weights) = tables.hashed.get(hashed as usize) {
-                *lane = std::array::from_fn(|column| weights[column].into());
+/// `output` is `input` plus the positive part of its convolution. Only its first `length` rows are read as text.
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2+fma"))]
+fn convolve(
+    input: &[Row],
+    length: usize,
+    bytes: &mut [[u8; WIDTH]],
+    layer: &Layer,
+    dilation: usize,
+    output: &mut [Row],
+) {
+    for (byte, &input) in bytes[PAD..].as_flattened_mut().iter_mut().zip(input[..length].as_flattened()) {
+        *byte = to_byte(input);
+    }
+    let mut sums = [[0; WIDTH]; TILE];
+    for start in (0..input.len()).step_by(TILE) {
+        let tap =
+            |at: usize| bytes[PAD + start + at - dilation..].first_chunk().expect("the padding covers every dilation");
+        products([tap(0), tap(dilation), tap(2 * dilation)], &layer.matrices, &mut sums);
+        for ((output, input), sums) in output[start..].iter_mut().zip(&input[start..]).zip(&sums) {
+            for column in 0..WIDTH {
+                let sum = sums[column] as f32 * layer.scales[column] + layer.biases[column];
+                output[column] = input[column] + if sum > 0.0 { sum } else { 0.0 };
             }
         }
-        features
-            .plain(|plain| sum.iter_mut().zip(&tables.plain[plain]).for_each(|(sum, &weight)| *sum += weight.into()));
-        *row = std::array::from_fn(|column| sum[column] * tables.scale);
+    }
+}
+
+#[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2+fma"))]
+fn embed<T: Copy + Into<f32>>(rows: &mut [Row], features: &[Features], tables: &Embeddings<T>) {
+    // These rows mostly miss the cache. A loop with no branch to mispredict fetches many of them at once.
+    for (row, features) in rows.iter_mut().zip(features) {
+        for (lane, &hashed) in row.as_chunks_mut::<LANE>().0.iter_mut().zip(&features.hashed) {
+            // Training hides a feature by pointing it outside the table.
+            match tables.hashed.get(hashed as usize) {
+                Some(weights) => (0..LANE).for_each(|column| lane[column] = weights[column].into()),
+                None => lane.fill(0.0),
+            }
+        }
+    }
+    for (row, features) in rows.iter_mut().zip(features) {
+        let mut sum = *row;
+        for plain in features.plain() {
+            let weights = &tables.plain[plain];
+            for column in 0..WIDTH {
+                sum[column] += weights[column].into();
+            }
+        }
+        for column in 0..WIDTH {
+            row[column] = sum[column] * tables.scale;
+        }
     }
 }

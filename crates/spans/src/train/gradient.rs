@@ -4,13 +4,14 @@ use crate::tagger::{
     crf::{self, Chain, TAG_LANES, TAGS, Tags, Transitions},
     features::Features,
     matmul::{TILE, add_product, add_transposed_product},
-    network::{Activations, DILATIONS, Embeddings, PAD, Row, WIDTH, Weights},
+    network::{Activations, DILATIONS, Embeddings, Layer, PAD, Row, WIDTH, Weights, as_seen, is_in_range},
 };
 
 /// The weights, with what the backward pass derives from them once a step.
 pub(super) struct Network<'a> {
     tables: Embeddings<'a, f32>,
-    weights: &'a Weights,
+    layers: Vec<Layer>,
+    head: &'a [Tags],
     transitions: Transitions,
     /// The transposes of the layers' matrices, then of the head.
     transposed: Vec<Row>,
@@ -24,7 +25,13 @@ impl<'a> Network<'a> {
             transposed.extend((0..WIDTH).map(|column| std::array::from_fn(|row| matrix[row][column])));
         }
         transposed.extend((0..TAG_LANES).map(|tag| std::array::from_fn(|row| head[row][tag])));
-        Network { tables, weights, transitions: Transitions::new(transitions), transposed }
+        Network {
+            tables,
+            layers: layers.iter().map(Layer::new).collect(),
+            head,
+            transitions: Transitions::new(transitions),
+            transposed,
+        }
     }
 }
 
@@ -48,10 +55,11 @@ impl Gradient {
         self.inputs.clear();
     }
 
-    pub fn add(&mut self, network: &Network, features: &[Features], allowed: &[u16]) {
+    #[inline(always)]
+    fn add_inline(&mut self, network: &Network, features: &[Features], allowed: &[u16]) {
         let (length, tiled) = (features.len(), features.len().next_multiple_of(TILE));
-        self.activations.forward(features, &network.tables, network.weights);
-        let Activations { rows, scores } = &self.activations;
+        self.activations.forward(features, &network.tables, &network.layers, network.head);
+        let Activations { rows, scores, .. } = &self.activations;
         let (layers, head, transitions) = self.weights.parts_mut();
 
         let mut at_scores = vec![[0.0; TAG_LANES]; tiled];
@@ -65,24 +73,38 @@ impl Gradient {
         at_scores.as_flattened_mut().iter_mut().filter(|error| error.abs() < 1e-7).for_each(|error| *error = 0.0);
 
         let mut at_rows = vec![[0.0; WIDTH]; tiled];
-        add_transposed_product(head, &rows[DILATIONS.len()][PAD..], &at_scores);
+        add_transposed_product(head, &rows[DILATIONS.len()], &at_scores);
         add_product(&mut at_rows, &at_scores, &network.transposed[3 * DILATIONS.len() * WIDTH..]);
-        let mut at_sums = vec![[0.0; WIDTH]; tiled + 2 * PAD];
+        let [mut at_sums, mut seen] = [(); 2].map(|()| vec![[0.0; WIDTH]; tiled + 2 * PAD]);
+        let mut at_seen = at_rows.clone();
         for (index, (layer, dilation)) in layers.iter_mut().zip(DILATIONS).enumerate().rev() {
             for at in 0..length {
-                let (input, output) = (&rows[index][PAD + at], &rows[index + 1][PAD + at]);
+                let (input, output) = (&rows[index][at], &rows[index + 1][at]);
+                seen[PAD + at] = input.map(as_seen);
                 at_sums[PAD + at] = std::array::from_fn(|i| if output[i] > input[i] { at_rows[at][i] } else { 0.0 });
                 layer[3 * WIDTH].iter_mut().zip(&at_sums[PAD + at]).for_each(|(bias, error)| *bias += error);
             }
+            at_seen.fill([0.0; WIDTH]);
             for tap in 0..3 {
-                let shifted_input = &rows[index][PAD + tap * dilation - dilation..];
+                let shifted_input = &seen[PAD + tap * dilation - dilation..];
                 add_transposed_product(&mut layer[tap * WIDTH..], shifted_input, &at_sums[PAD..PAD + length]);
                 let matrix = &network.transposed[(3 * index + tap) * WIDTH..];
-                add_product(&mut at_rows, &at_sums[PAD + dilation - tap * dilation..], matrix);
+                add_product(&mut at_seen, &at_sums[PAD + dilation - tap * dilation..], matrix);
+            }
+            // The gradient passes through the rounding as if it were not there, but not through the limits.
+            let through = at_seen.as_flattened().iter().zip(rows[index].as_flattened());
+            for (sum, (&error, &input)) in at_rows.as_flattened_mut().iter_mut().zip(through) {
+                *sum += if is_in_range(input) { error } else { 0.0 };
             }
         }
         self.inputs.extend(features.iter().copied().zip(at_rows));
     }
+}
+
+/// Adds the gradient of one window.
+#[multiversion::multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2+fma"))]
+pub(super) fn add(gradient: &mut Gradient, network: &Network<'_>, features: &[Features], allowed: &[u16]) {
+    gradient.add_inline(network, features, allowed);
 }
 
 /// Adds `sign` times the expected count of each transition.
@@ -116,7 +138,7 @@ mod tests {
         let run = |weights: &Weights| {
             let network = Network::new(Embeddings { plain: &plain, hashed: &hashed, scale: 1.0 }, weights);
             let mut gradient = Gradient::new();
-            gradient.add(&network, &features, &allowed);
+            add(&mut gradient, &network, &features, &allowed);
             crf::run(&mut gradient.chain, &gradient.activations.scores, None, &network.transitions);
             (-gradient.chain.marginals[3][1].ln(), gradient.weights.0)
         };

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The network trains on what passes the screen at this threshold, which is below any that is useful in a run.
-const SCREEN_THRESHOLD: f32 = 0.02;
+const SCREEN_THRESHOLD: f32 = 0.04;
 /// One group of examples in this many is held out, to calibrate the scores on.
 const HELD_OUT: usize = 40;
 const OUTSIDE: u16 = 1;
@@ -71,6 +71,10 @@ impl Document {
         (self.allowed[at] == OUTSIDE || self.allowed[at] & OUTSIDE == 0).then(|| self.allowed[at] != OUTSIDE)
     }
 
+    fn is_person(&self, at: usize) -> bool {
+        self.allowed[at] & 0b1111 << 1 != 0
+    }
+
     /// The screen's windows, and windows for the spans that it misses.
     fn windows(&self, screen: &Screen) -> Vec<Range<usize>> {
         let mut missed = Vec::new();
@@ -112,7 +116,7 @@ pub fn train(
     let mut pairs = TYPES.map(|kind| (kind, Vec::new()));
     let mut worker = TaggerWorker::new(&tagger, Some(&analyser));
     for (_, document) in &held_out {
-        for found in worker.candidates(&document.chars, SCREEN_THRESHOLD, 0.0) {
+        for found in worker.candidates(&document.chars, SCREEN_THRESHOLD, 0.0).spans {
             let truth = found.chars.clone().map(|at| document.is_inside(at)).max().flatten();
             for (_, pairs) in pairs.iter_mut().filter(|(kind, _)| *kind == found.kind) {
                 pairs.extend(truth.map(|truth| (logit(found.score), truth)));

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::{
     Document,
-    gradient::{Gradient, Network},
+    gradient::{self, Gradient, Network},
 };
 use crate::{
     Gazetteer,
@@ -105,7 +105,7 @@ pub(super) fn train(
                         features::add_words(&document.chars[window.clone()], analyser, &mut features);
                     }
                     hide(&mut features, rng);
-                    gradient.add(&network, &features, &document.allowed[window.clone()]);
+                    gradient::add(gradient, &network, &features, &document.allowed[window.clone()]);
                 }
             });
 
@@ -114,7 +114,7 @@ pub(super) fn train(
             let pace = (1.0 - done).min(step as f32 / 100.0);
             let inputs = || shares.iter().flat_map(|(gradient, ..)| &gradient.inputs);
             let step_plain = || {
-                inputs().for_each(|(features, gradient)| features.plain(|row| plain.add(row, gradient)));
+                inputs().for_each(|(features, gradient)| features.plain().for_each(|row| plain.add(row, gradient)));
                 plain.step(ROW_RATE * pace);
             };
             let step_hashed = || {

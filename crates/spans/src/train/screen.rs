@@ -10,6 +10,8 @@ use crate::{
 };
 
 const RATE: f32 = 0.15;
+/// A missed person costs more than a missed company, and has fewer characters to be noticed by.
+const PERSON_WEIGHT: f32 = 3.0;
 const EPOCHS: usize = 2;
 /// The characters of a stretch are scored together and then learnt from together.
 const STRETCH: usize = 64;
@@ -40,6 +42,9 @@ pub(super) fn train(documents: &[Document]) -> Screen {
                 let is_ours = (start..context.end.min(start + STRETCH)).contains(&at);
                 let truth = if is_ours { document.is_inside(at) } else { None };
                 *error = truth.map_or(0.0, |truth| sigmoid(*error) - f32::from(truth));
+                if truth == Some(true) && document.is_person(at) {
+                    *error *= PERSON_WEIGHT;
+                }
             }
             for (errors, rows) in errors.array_windows::<REACH>().zip(&rows) {
                 for &row in &rows[..known] {

@@ -1,0 +1,123 @@
+"""Write the training files that are made from other ones.
+
+usage: augment.py DATA_DIR WORK_DIR
+
+WORK_DIR holds the output of examples.py and lexicons.py.
+"""
+
+import random
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from examples import Row, read, write
+
+KATAKANA = re.compile("[ァ-ヶー]{2,}")
+SENSITIVE = re.compile(
+    "病|症|癌|がん|ガン|炎|腫|傷|怪我|けが|ケガ|骨折|捻挫|損|手術|入院|退院|治療|療養|診|検査|陽性|感染|患|障害|障がい|盲|聾|麻痺|死|亡"
+    "|逮捕|容疑|被告|起訴|送検|判決|罪|刑|懲役|服役|拘|捜|被害|殺|盗|詐|暴|襲|誘拐|拉致|少年院|保護|信|教徒|洗礼|改宗|帰依|主義|出家"
+    "|系|民族|在日|人種|黒人|部落|嫡出|婚外|同性|ゲイ|レズ"
+)
+ABOUT_NOBODY = ("medical_", "statutes", "aozora")
+BACKGROUND_ROWS = 600
+LONGEST_PIECE = 1500
+
+
+def replaced(row: Row, new_word: Callable[[str, str | None], str]) -> Row:
+    """`row` with each katakana word changed. `new_word` gets the word and the type of the span that it lies in."""
+    spans = [dict(span) for span in row["spans"]]
+    text = row["text"]
+    for match in reversed(list(KATAKANA.finditer(text))):
+        start, end = match.span()
+        touched = [span for span in spans if span["start"] < end and start < span["end"]]
+        if any(span["start"] > start or span["end"] < end for span in touched):
+            continue
+        word = new_word(match[0], touched[0]["type"] if touched else None)
+        text = text[:start] + word + text[end:]
+        for span in spans:
+            span.update({edge: span[edge] + len(word) - len(match[0]) for edge in ("start", "end") if span[edge] >= end})
+    return {"text": text, "spans": spans, "group": row.get("group", row["text"])}
+
+
+def other_katakana(rows: list[Row], gazetteer: Path, rng: random.Random) -> Iterator[Row]:
+    """Rare loanwords where loanwords stood and rare names where names did, or anything unfamiliar would be a name."""
+    classes: defaultdict[str, set[str]] = defaultdict(set)
+    for line in gazetteer.read_text(encoding="utf-8").splitlines():
+        word, kind = line.split("\t")
+        if KATAKANA.fullmatch(word):
+            classes[word].add(kind)
+    people = [word for word, kinds in classes.items() if kinds == {"person"}]
+    things = [word for word, kinds in classes.items() if "word" in kinds or kinds <= {"place"}]
+
+    def new_word(word: str, kind: str | None) -> str:
+        if kind == "person":
+            return rng.choice(people) if "name_reading" not in classes[word] else word
+        if kind or rng.random() < 0.3:
+            return word
+        return rng.choice(things) + (rng.choice(things) if rng.random() < 0.15 else "")
+
+    return (replaced(row, new_word) for row in rows if KATAKANA.search(row["text"]))
+
+
+def background(data: Path, rng: random.Random) -> Iterator[Row]:
+    """Real text that holds no SCPI: by the nature of its source, or because it has none of the words for it."""
+    news = {row["id"] for row in read(data / "train/scpi/news.jsonl.gz")}
+    for path in sorted(data.glob("train/text/*")):
+        is_about_nobody = path.name.startswith(ABOUT_NOBODY)
+        rows = [row for row in read(path) if row["id"] not in news]
+        for row in rng.sample(rows, min(len(rows), BACKGROUND_ROWS)):
+            lines = row["text"].splitlines(keepends=True)
+            start = rng.randrange(max(1, len(lines) - 10))
+            text = "".join(line for line in lines[start:] if is_about_nobody or not SENSITIVE.search(line))
+            if text.strip():
+                yield {"text": text[:LONGEST_PIECE], "labels": [], "group": row["id"]}
+
+
+def inserted(row: Row, at: int, text: str) -> Row:
+    """`row` with `text` put in at a place that no fact crosses."""
+    facts = [
+        fact | {"start": fact["start"] + len(text), "end": fact["end"] + len(text)} if fact["start"] >= at else fact
+        for fact in row["facts"]
+    ]
+    return {"text": row["text"][:at] + text + row["text"][at:], "facts": facts} | {
+        key: row[key] for key in ("labels", "group")
+    }
+
+
+def moved(rows: list[Row], sentences: list[str], rng: random.Random) -> Iterator[Row]:
+    """Nameless sentences put in beside a fact, which moves it away from the name."""
+    for row in rows:
+        ends = [match.end() for match in re.finditer("。(?!」)|\n", row["text"])]
+        free = [at for at in ends if not any(fact["start"] < at < fact["end"] for fact in row["facts"])]
+        if row["facts"] and free:
+            for at in sorted(rng.sample(free, min(2, len(free))), reverse=True):
+                row = inserted(row, at, "".join(rng.sample(sentences, rng.randint(1, 5))) + rng.choice(["", "\n"]))
+            yield row
+
+
+def buried(rows: list[Row], pages: list[str], rng: random.Random) -> Iterator[Row]:
+    """Each document between other pages' text and menus, whose names have nothing to do with it."""
+    for row in rows:
+        before, after = ("\n".join(page[:400] for page in rng.sample(pages, 3)) for _ in range(2))
+        if row["facts"] or not row["labels"]:
+            yield inserted(inserted(row, len(row["text"]), "\n" + after), 0, before + "\n")
+
+
+def main(data: Path, work: Path) -> None:
+    rng = random.Random(0)
+    written, gold = read(work / "written.jsonl"), read(work / "gold.jsonl")
+    write(work / "katakana.jsonl", other_katakana(written * 3 + gold, work / "gazetteer.tsv", rng))
+    write(work / "background.jsonl", background(data, rng))
+    harmless = [row for row in written if not row["facts"] and not SENSITIVE.search(row["text"])]
+    sentences = [line for row in harmless if not row["spans"] for line in re.findall("[^。\n]+。", row["text"])]
+    marked = [row for row in written if row["facts"]]
+    write(work / "moved.jsonl", moved(marked[::2], sentences, rng))
+    write(work / "buried.jsonl", buried(rng.sample(marked, len(marked) // 2), [row["text"] for row in harmless], rng))
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
