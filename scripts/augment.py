@@ -21,7 +21,7 @@ SENSITIVE = re.compile(
     "|系|民族|在日|人種|黒人|部落|嫡出|婚外|同性|ゲイ|レズ"
 )
 ABOUT_NOBODY = ("medical_", "statutes", "aozora")
-BACKGROUND_ROWS = 600
+BACKGROUND_ROWS = 1200
 LONGEST_PIECE = 1500
 
 
@@ -37,7 +37,9 @@ def replaced(row: Row, new_word: Callable[[str, str | None], str]) -> Row:
         word = new_word(match[0], touched[0]["type"] if touched else None)
         text = text[:start] + word + text[end:]
         for span in spans:
-            span.update({edge: span[edge] + len(word) - len(match[0]) for edge in ("start", "end") if span[edge] >= end})
+            span.update(
+                {edge: span[edge] + len(word) - len(match[0]) for edge in ("start", "end") if span[edge] >= end}
+            )
     return {"text": text, "spans": spans, "group": row.get("group", row["text"])}
 
 
@@ -113,6 +115,7 @@ def main(data: Path, work: Path) -> None:
     harmless = [row for row in written if not row["facts"] and not SENSITIVE.search(row["text"])]
     sentences = [line for row in harmless if not row["spans"] for line in re.findall("[^。\n]+。", row["text"])]
     marked = [row for row in written if row["facts"]]
+    write(work / "to_swap.jsonl", marked[1::2])
     write(work / "moved.jsonl", moved(marked[::2], sentences, rng))
     write(work / "buried.jsonl", buried(rng.sample(marked, len(marked) // 2), [row["text"] for row in harmless], rng))
 

@@ -13,13 +13,15 @@ from pathlib import Path
 
 from examples import Row, read, write
 
-FOLDS = 5
+FOLDS = 3
 PAGES_A_POSITIVE = 3
 
 
 def pages(data: Path, rng: random.Random) -> Iterator[list[str]]:
     """The lines of 5 to 20 KB of real crawl text, without end."""
-    texts = [row["text"] for name in ("web_cc_raw", "web_oscar") for row in read(data / f"measure/text/{name}.jsonl.gz")]
+    texts = [
+        row["text"] for name in ("web_cc_raw", "web_oscar") for row in read(data / f"measure/text/{name}.jsonl.gz")
+    ]
     while True:
         size, page = rng.randint(5000, 20000), b""
         while len(page) < size:

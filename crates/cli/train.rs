@@ -31,7 +31,7 @@ pub enum Train {
         #[arg(long, value_name = "FILE")]
         gazetteer: Option<PathBuf>,
         /// How many times the tagger reads the examples
-        #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..))]
+        #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u16).range(1..))]
         epochs: u16,
     },
     /// Train the SVCs and the LightGBM trees that find sensitive facts

@@ -47,9 +47,10 @@ fn strongest_first(values: impl Iterator<Item = (String, f32)>) -> Vec<(String, 
 impl Worker<'_> {
     /// Explains the passages that score at least `least` for some label.
     pub fn explain(&mut self, chars: &[char], names: &[Mention], mode: Mode, least: f32) -> Vec<Explanation> {
-        let (classifier, link_names) = (self.classifier, self.cues.feature_names());
-        let (svc, gram) =
-            (&classifier.svc, |gram: u32| format!("「{}」", spell(classifier.vocabulary.grams[gram as usize].0)));
+        let (classifier, link_names) = (self.classifier, self.classifier.lists.cues.feature_names());
+        let (svc, gram) = (&classifier.svc, |gram: u32| {
+            format!("「{}」", spell(classifier.vocabulary.grams[gram as usize].0, &classifier.lists.terms))
+        });
         let mut explanations = Vec::new();
         self.read(chars, names, mode, |suspect, Basis { page, sums, index, reading, vector, inputs }| {
             let Some(label) = suspect.likeliest().filter(|&label| suspect.scores[label as usize] >= least) else {
@@ -78,7 +79,13 @@ impl Worker<'_> {
                     .chain(Label::ALL.map(|label| format!("SVC: {label}")))
                     .chain(link_names.clone())
                     .chain(boosted.grams.iter().map(|&index| gram(index)));
-                names.zip(boosted.trees.shap(inputs).into_iter().map(|value| boosted.calibration.slope * value as f32))
+                names.zip(
+                    boosted
+                        .trees
+                        .shap(inputs)
+                        .into_iter()
+                        .map(|value| mode.trees_share() * boosted.calibration(mode).slope * value as f32),
+                )
             });
             explanations.push(Explanation {
                 fact: strongest_first(grams(label as usize, svc.calibration[label as usize].slope)),

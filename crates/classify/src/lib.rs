@@ -8,6 +8,7 @@ mod link;
 mod model;
 mod page;
 mod svc;
+mod terms;
 mod tfidf;
 mod train;
 mod trees;
@@ -18,7 +19,7 @@ use hairyo_core::{Mention, PerLabel, logit, sigmoid};
 use serde::Deserialize;
 
 pub use explain::Explanation;
-use link::{Cues, Linker};
+use link::Linker;
 pub use model::Classifier;
 use model::{Reading, best};
 use page::Page;
@@ -26,7 +27,7 @@ use tfidf::Vectoriser;
 pub use train::{Document, TrainError, train};
 
 /// The SVCs clear a passage whose likeliest fact is less likely than this.
-const GATE: f32 = 0.02;
+const GATE: f32 = 0.04;
 
 /// Which model has the last word.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
@@ -34,10 +35,23 @@ const GATE: f32 = 0.02;
 pub enum Mode {
     /// The SVCs alone.
     Svc,
-    /// The trees, on every passage.
+    /// The trees alone, on every passage.
     Lightgbm,
-    /// The trees, on the passages that the SVCs do not clear.
+    /// Both, on the passages that the SVCs do not clear.
     Cascade,
+}
+
+impl Mode {
+    /// How much of the last word the trees have. They make much of small chances in the training text, and the SVCs
+    /// steady them.
+    fn trees_share(self) -> f32 {
+        if self == Mode::Cascade { 0.5 } else { 1.0 }
+    }
+
+    /// A passage's log odds before calibration.
+    fn blend(self, by_trees: f32, reading: &Reading) -> f32 {
+        self.trees_share() * by_trees + (1.0 - self.trees_share()) * reading.log_odds()
+    }
 }
 
 /// A passage that may state a sensitive fact. Its places count the view's characters.
@@ -54,7 +68,6 @@ pub struct Suspect {
 /// One thread's use of a [`Classifier`].
 pub struct Worker<'a> {
     classifier: &'a Classifier,
-    cues: Cues,
     vectoriser: Vectoriser<'a>,
     text: Vec<char>,
 }
@@ -62,7 +75,7 @@ pub struct Worker<'a> {
 impl Classifier {
     /// The buffers for one thread.
     pub fn worker(&self) -> Worker<'_> {
-        Worker { classifier: self, cues: self.cues(), vectoriser: Vectoriser::new(&self.vocabulary), text: Vec::new() }
+        Worker { classifier: self, vectoriser: Vectoriser::new(&self.vocabulary), text: Vec::new() }
     }
 }
 
@@ -79,26 +92,30 @@ impl Worker<'_> {
         if names.is_empty() {
             return;
         }
-        let Classifier { svc, svc_calibration, boosted, .. } = self.classifier;
+        let Classifier { lists, svc, svc_calibration, boosted, .. } = self.classifier;
         let page = Page::new(chars, names);
         let mut sums = Vec::with_capacity(page.passages.len());
         for passage in &page.passages {
-            page.read(passage, &mut self.text);
+            page.read_with_terms(passage, &lists.terms, &mut self.text);
             sums.push(svc.sums(self.vectoriser.vector(&self.text)));
         }
         let bests: Vec<f32> = sums.iter().map(|sums| best(&svc.facts(sums))).collect();
         let gate = if mode == Mode::Lightgbm { f32::MIN } else { logit(GATE) };
-        let linker = Linker::new(&page, &self.cues);
+        let linker = Linker::new(&page, lists);
         for index in (0..bests.len()).filter(|&index| bests[index] >= gate) {
             let reading = Reading::new(svc, &page, &sums, index, linker.link(index));
-            page.read(&page.passages[index], &mut self.text);
+            page.read_with_terms(&page.passages[index], &lists.terms, &mut self.text);
             let vector = self.vectoriser.vector(&self.text);
             let trees = boosted.as_ref().filter(|_| mode != Mode::Svc);
             let inputs = trees.map(|trees| reading.inputs(&page, &bests, index, vector, &trees.grams));
             let probability = match trees.zip(inputs.as_ref()) {
-                Some((trees, inputs)) => trees.calibration.probability(trees.trees.log_odds(inputs)),
+                Some((trees, inputs)) => {
+                    trees.calibration(mode).probability(mode.blend(trees.trees.log_odds(inputs), &reading))
+                }
                 None => svc_calibration.probability(reading.log_odds()),
             };
+            // Nearly every name in the training text is a true one, so the models heed a doubtful name too little.
+            let probability = probability * names[reading.link.name].score.sqrt();
             // Neighbouring labels blur, so doubt about which one applies must not lower the likeliest one's score.
             let scores = reading.facts.map(|fact| probability * sigmoid(fact) / sigmoid(bests[index]).max(1e-30));
             let (passage, person) = (page.passages[index].clone(), names[reading.link.name].chars.clone());

@@ -5,7 +5,10 @@ use std::{cell::OnceCell, ops::Range};
 use aho_corasick::AhoCorasick;
 use hairyo_core::Script;
 
-use crate::page::{NAME, Page};
+use crate::{
+    model::Lists,
+    page::{NAME, Page},
+};
 
 /// The kinds of cue word, in the order of the lines of cues.txt.
 #[derive(Clone, Copy)]
@@ -36,6 +39,7 @@ const OTHERS: [Cue; 5] = [Cue::Kin, Cue::Acquaintance, Cue::Unnamed, Cue::Alias,
 const NAMES_TRIED: usize = 12;
 
 /// The cue words, ready to search for.
+#[derive(Clone)]
 pub(crate) struct Cues {
     matcher: AhoCorasick,
     kinds: Vec<usize>,
@@ -60,7 +64,15 @@ impl Cues {
 
     /// The name of each of a link's features.
     pub fn feature_names(&self) -> Vec<String> {
-        let places = ["passage", "previous passage", "context", "beside the name", "between name and passage"];
+        let places = [
+            "passage",
+            "previous passage",
+            "context",
+            "beside the name",
+            "between name and passage",
+            "before the term",
+            "after the term",
+        ];
         let cues = places.iter().flat_map(|place| self.names.iter().map(move |cue| format!("{place}: {cue}")));
         SHAPES.iter().map(|name| name.to_string()).chain(cues).collect()
     }
@@ -92,7 +104,7 @@ struct Role {
     is_author: bool,
 }
 
-const SHAPES: [&str; 24] = [
+const SHAPES: [&str; 31] = [
     "name: in the passage",
     "name: on the same line",
     "name: after the passage",
@@ -117,9 +129,16 @@ const SHAPES: [&str; 24] = [
     "context: an author is named",
     "context: years before 1950",
     "context: years since 1950",
+    "term: how many",
+    "term: nearness of a name before",
+    "term: nearness of a name after",
+    "term: the name before is a topic",
+    "term: another topic comes between",
+    "term: is in title brackets",
+    "term: distance to the passage's end",
 ];
 /// The number of a link's features.
-pub(crate) const FEATURES: usize = SHAPES.len() + 5 * CUES;
+pub(crate) const FEATURES: usize = SHAPES.len() + 7 * CUES;
 
 /// A passage's likeliest subject.
 pub(crate) struct Link {
@@ -134,7 +153,7 @@ pub(crate) struct Link {
 /// Links the passages of one page. Most passages need no link, so cues are found on demand.
 pub(crate) struct Linker<'a> {
     page: &'a Page<'a>,
-    cues: &'a Cues,
+    lists: &'a Lists,
     passages: Vec<OnceCell<CueSet>>,
     roles: Vec<OnceCell<Role>>,
 }
@@ -146,15 +165,15 @@ fn squeezed(count: usize, typical: f32) -> f32 {
 
 impl<'a> Linker<'a> {
     /// `page` must have a name.
-    pub fn new(page: &'a Page<'a>, cues: &'a Cues) -> Linker<'a> {
+    pub fn new(page: &'a Page<'a>, lists: &'a Lists) -> Linker<'a> {
         let (passages, roles) = (vec![OnceCell::new(); page.passages.len()], vec![OnceCell::new(); page.names.len()]);
-        Linker { page, cues, passages, roles }
+        Linker { page, lists, passages, roles }
     }
 
     fn cues_in(&self, place: &Range<usize>) -> CueSet {
         let mut text = Vec::new();
         self.page.read(place, &mut text);
-        self.cues.find(&text)
+        self.lists.cues.find(&text)
     }
 
     fn passage_cues(&self, index: usize) -> CueSet {
@@ -235,13 +254,27 @@ impl<'a> Linker<'a> {
         let last_quote = page.chars[around.start..passage.start + 1].iter().rfind(|c| "「」\n".contains(**c));
         let mut read = Vec::new();
         page.read(passage, &mut read);
-        let opening = self.cues.find(&read[..read.iter().position(|&c| c == NAME).unwrap_or(read.len()).min(20)]);
+        let opening = self.lists.cues.find(&read[..read.iter().position(|&c| c == NAME).unwrap_or(read.len()).min(20)]);
         let years = page.chars[around]
             .array_windows::<5>()
             .filter(|year| year[4] == '年' && year[..4].iter().all(char::is_ascii_digit));
         let (old, recent): (Vec<&[char; 5]>, Vec<_>) = years.partition(|year| year[..3] < ['1', '9', '5'][..]);
         let is_paired = page.chars.get(subject.chars.end) == Some(&'(')
             && page.names.get(name + 1).is_some_and(|next| next.chars.start == subject.chars.end + 1);
+        // A long sentence speaks of many people. What stands around its sensitive terms says which one they are about.
+        let terms: Vec<_> =
+            std::iter::successors(self.lists.terms.find(&read, 0), |(last, _)| self.lists.terms.find(&read, last.end))
+                .collect();
+        let (before, after) = terms
+            .first()
+            .zip(terms.last())
+            .map_or((&[][..], &[][..]), |(first, last)| (&read[..first.0.start], &read[last.0.end..]));
+        let since_name = before.iter().rposition(|&c| c == NAME).map(|name| &before[name + 1..]);
+        let to_name = terms.first().and_then(|(term, _)| read[term.end..].iter().position(|&c| c == NAME));
+        let nearness = |distance: Option<usize>| distance.map_or(0.0, |distance| 1.0 - squeezed(distance, 250.0));
+        let is_topic = |c: &char| "はがも".contains(*c);
+        let (title, rest) = since_name.map_or((&[][..], &[][..]), |text| text.split_at(text.len().min(9)));
+        let lead = since_name.unwrap_or(before);
         let shapes: [f32; SHAPES.len()] = [
             page.names_in(passage).contains(&name).into(),
             (lines_away == 0).into(),
@@ -267,6 +300,15 @@ impl<'a> Linker<'a> {
             names_around.into_iter().any(|name| self.role(name).is_author).into(),
             squeezed(old.len(), 4.0),
             squeezed(recent.len(), 4.0),
+            squeezed(terms.len(), 4.0),
+            nearness(since_name.map(<[char]>::len)),
+            nearness(to_name),
+            title.iter().any(is_topic).into(),
+            rest.iter().any(|c| "はが".contains(*c)).into(),
+            (before.iter().rfind(|c| "『』「」".contains(**c)).is_some_and(|c| "『「".contains(*c))
+                && after.iter().take(12).any(|c| "』」".contains(*c)))
+            .into(),
+            squeezed(after.len(), 60.0),
         ];
 
         let mut counts = [0; CUES];
@@ -282,6 +324,8 @@ impl<'a> Linker<'a> {
             counts.map(|count| squeezed(count, 5.0)),
             role.cues.values(),
             between.values(),
+            self.lists.cues.find(&lead[lead.len().saturating_sub(20)..]).values(),
+            self.lists.cues.find(&after[..after.len().min(12)]).values(),
         ];
         let name_passage = page.passages_in(&subject.chars).start.min(page.passages.len() - 1);
         Link { name, name_passage, features: [&shapes, cues.as_flattened()].concat() }
@@ -304,8 +348,8 @@ mod tests {
         };
         let names: Vec<_> =
             people.iter().map(|name| Mention { chars: place(name), kind: SpanType::Person, score: 0.9 }).collect();
-        let (page, cues) = (Page::new(&chars, &names), Cues::new(include_str!("cues.txt")).unwrap());
-        people[Linker::new(&page, &cues).link(page.passages_in(&place("手術")).start).name].to_owned()
+        let (page, lists) = (Page::new(&chars, &names), Lists::current());
+        people[Linker::new(&page, &lists).link(page.passages_in(&place("手術")).start).name].to_owned()
     }
 
     #[test]

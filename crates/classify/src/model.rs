@@ -6,9 +6,11 @@ use hairyo_core::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Mode,
     link::{self, Cues, Link},
     page::Page,
     svc::{Lanes, Svc},
+    terms::Terms,
     tfidf::{Vector, Vocabulary},
     trees::Trees,
 };
@@ -27,13 +29,43 @@ pub(crate) const DENSE_INPUTS: usize = SVC_INPUTS.len() + Label::ALL.len() + lin
 /// A trained classifier, as it is stored.
 #[derive(Deserialize, Serialize)]
 pub struct Classifier {
-    /// The cue words that it was trained with.
-    pub(crate) cues: String,
+    pub(crate) lists: Lists,
     pub(crate) vocabulary: Vocabulary,
     pub(crate) svc: Svc,
     /// From a document's best passage, by the SVCs alone, to the document's probability.
     pub(crate) svc_calibration: Calibration,
     pub(crate) boosted: Option<Boosted>,
+}
+
+/// The word lists that it was trained with. They are stored as their text.
+#[derive(Clone, Deserialize, Serialize)]
+#[serde(try_from = "[String; 2]", into = "[String; 2]")]
+pub(crate) struct Lists {
+    texts: [String; 2],
+    pub cues: Cues,
+    pub terms: Terms,
+}
+
+impl Lists {
+    /// The ones that training uses now.
+    pub fn current() -> Lists {
+        [include_str!("cues.txt"), include_str!("terms.txt")].map(String::from).try_into().expect("a test reads them")
+    }
+}
+
+impl TryFrom<[String; 2]> for Lists {
+    type Error = &'static str;
+
+    fn try_from(texts: [String; 2]) -> Result<Lists, &'static str> {
+        let (cues, terms) = Cues::new(&texts[0]).zip(Terms::new(&texts[1])).ok_or("a word list is malformed")?;
+        Ok(Lists { texts, cues, terms })
+    }
+}
+
+impl From<Lists> for [String; 2] {
+    fn from(lists: Lists) -> [String; 2] {
+        lists.texts
+    }
 }
 
 /// The part that LightGBM trains.
@@ -42,7 +74,14 @@ pub(crate) struct Boosted {
     /// The n-grams that are inputs, in order.
     pub grams: Vec<u32>,
     pub trees: Trees,
-    pub calibration: Calibration,
+    /// For the trees alone, and for the cascade.
+    pub calibrations: [Calibration; 2],
+}
+
+impl Boosted {
+    pub fn calibration(&self, mode: Mode) -> Calibration {
+        self.calibrations[usize::from(mode == Mode::Cascade)]
+    }
 }
 
 impl Model for Classifier {
@@ -53,7 +92,6 @@ impl Model for Classifier {
         let count = self.vocabulary.grams.len();
         self.svc.weights.len() == count
             && self.svc.link_weights.len() == link::FEATURES
-            && Cues::new(&self.cues).is_some()
             && self.boosted.as_ref().is_none_or(|Boosted { grams, trees, .. }| {
                 grams.iter().all(|&gram| (gram as usize) < count) && trees.is_sound(DENSE_INPUTS + grams.len())
             })
@@ -73,11 +111,7 @@ impl Classifier {
 
     /// Every n-gram that it knows, with `<name>` where a name stood.
     pub fn features(&self) -> impl Iterator<Item = String> {
-        self.vocabulary.grams.iter().map(|&(key, _)| crate::tfidf::spell(key))
-    }
-
-    pub(crate) fn cues(&self) -> Cues {
-        Cues::new(&self.cues).expect("loading checked the cues")
+        self.vocabulary.grams.iter().map(|&(key, _)| crate::tfidf::spell(key, &self.lists.terms))
     }
 }
 

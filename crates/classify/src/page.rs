@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use hairyo_core::Mention;
 
+use crate::terms::Terms;
+
 /// Stands for a person's name in every feature, so that the models learn no one's name.
 pub(crate) const NAME: char = '\u{E000}';
 /// A less likely name is left as it is: it may be the Parkinson of a disease.
@@ -59,13 +61,22 @@ impl<'a> Page<'a> {
         self.passages_in(&(passage.start.saturating_sub(CONTEXT)..passage.end + CONTEXT))
     }
 
+    /// Writes the text that the n-grams of `place` are taken from.
+    pub fn read_with_terms(&self, place: &Range<usize>, terms: &Terms, out: &mut Vec<char>) {
+        self.read(place, out);
+        terms.append(out);
+    }
+
     /// Writes `place` to `out` as the models read it: each name as [`NAME`], and each number as 0.
     pub fn read(&self, place: &Range<usize>, out: &mut Vec<char>) {
         out.clear();
         let mut start = place.start;
         let copy = |out: &mut Vec<char>, part: &[char]| {
             for &c in part {
-                if !c.is_ascii_digit() {
+                if ('\u{E000}'..='\u{E0FF}').contains(&c) {
+                    // Pages use these for icons, and here they stand for names and terms.
+                    out.push(' ');
+                } else if !c.is_ascii_digit() {
                     out.push(c);
                 } else if out.last() != Some(&'0') {
                     out.push('0');

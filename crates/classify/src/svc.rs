@@ -40,14 +40,16 @@ pub(crate) fn link_terms(page: &Page, index: usize, link: &Link) -> impl Iterato
 
 impl Svc {
     /// A passage's sum in each lane.
-    #[inline]
     pub fn sums(&self, vector: &Vector) -> Lanes {
-        let mut sums = [0.0; LANES];
-        for &(gram, value) in vector {
-            let weights = &self.weights[gram as usize];
-            sums = std::array::from_fn(|lane| sums[lane] + value * weights[lane]);
+        #[multiversion::multiversion(targets("x86_64+avx2"))]
+        fn sums(weights: &[Lanes], vector: &Vector) -> Lanes {
+            let mut sums = [0.0; LANES];
+            for &(gram, value) in vector {
+                sums.iter_mut().zip(&weights[gram as usize]).for_each(|(sum, weight)| *sum += value * weight);
+            }
+            sums
         }
-        sums
+        sums(&self.weights, vector)
     }
 
     fn log_odds(&self, lane: usize, sum: f32) -> f32 {

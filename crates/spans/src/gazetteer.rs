@@ -54,9 +54,14 @@ impl Gazetteer {
         self.0.common_prefix_search(chars.iter().copied()).map(|(classes, length)| (length, classes))
     }
 
+    /// The class bits of `word`.
+    pub(crate) fn classes(&self, word: &[char]) -> u32 {
+        self.0.exact_match(word.iter().copied()).unwrap_or(0)
+    }
+
     /// Whether `word` is listed in one of `classes`.
     pub(crate) fn lists(&self, word: &[char], classes: u32) -> bool {
-        self.0.exact_match(word.iter().copied()).is_some_and(|listed| listed & classes != 0)
+        self.classes(word) & classes != 0
     }
 }
 

@@ -19,8 +19,9 @@ pub(crate) const ROWS: usize = SCRIPT_ROWS + (1 << 16) + (2 << BITS);
 /// A stretch goes on past its suspect characters while the log odds are at most this much lower. A long name often
 /// shows only at its end.
 const NEAR: f32 = 1.5;
-/// Context on each side of a suspect character.
-pub(crate) const MARGIN: usize = 5;
+/// Context on each side of a suspect character: this much always, and up to the most within its sentence.
+const LEAST_MARGIN: usize = 4;
+const MOST_MARGIN: usize = 11;
 
 #[derive(Deserialize, Serialize)]
 pub(crate) struct Screen(pub Table<REACH>);
@@ -55,7 +56,7 @@ impl Screen {
                 before.iter().rev().take_while(|&&score| score >= near).count(),
                 after.iter().take_while(|&&score| score >= near).count(),
             ];
-            add_window(&mut windows, start + skipped - before..start + skipped + after, chars.len());
+            add_window(&mut windows, start + skipped - before..start + skipped + after, chars);
             start += skipped + after;
         }
         windows
@@ -92,8 +93,12 @@ impl Screen {
 
 /// Adds `suspect` and its margins to `windows`, which it must not precede.
 #[inline]
-pub(crate) fn add_window(windows: &mut Vec<Range<usize>>, suspect: Range<usize>, length: usize) {
-    let window = suspect.start.saturating_sub(MARGIN)..length.min(suspect.end + MARGIN);
+pub(crate) fn add_window(windows: &mut Vec<Range<usize>>, suspect: Range<usize>, chars: &[char]) {
+    let is_inside = |c: &&char| !matches!(c, '\n' | '。');
+    let before = chars[..suspect.start].iter().rev().take(MOST_MARGIN - 1).take_while(is_inside).count();
+    let after = chars[suspect.end..].iter().take(MOST_MARGIN - 1).take_while(is_inside).count();
+    let window = suspect.start.saturating_sub(LEAST_MARGIN.max(before + 1))
+        ..chars.len().min(suspect.end + LEAST_MARGIN.max(after + 1));
     match windows.last_mut() {
         Some(last) if window.start <= last.end => last.end = last.end.max(window.end),
         _ => windows.push(window),

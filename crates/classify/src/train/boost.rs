@@ -7,12 +7,13 @@ use rayon::prelude::*;
 
 use super::{Candidate, FOLDS, calibrate, corpus::Sample, fold};
 use crate::{
+    Mode,
     model::{Boosted, Reading, SVC_INPUTS},
     trees::{Node, Trees},
 };
 
 /// The trees see this many n-grams: the commonest in the passages that they learn from.
-const GRAMS: usize = 400;
+const GRAMS: usize = 100;
 /// The SVCs' scores for the passage itself can only raise the trees' score.
 const RISING: usize = SVC_INPUTS.len() - 2;
 
@@ -42,8 +43,15 @@ pub(super) fn train(
         Ok(read(&boost(&rows, RISING)?.save_string()?).expect("LightGBM writes its own format"))
     };
     let mut fits: Vec<Trees> = (0..=FOLDS).into_par_iter().map(fit).collect::<Result<_, Error>>()?;
-    let calibration = calibrate(candidates, rows.iter().map(|(inputs, _, fold)| fits[*fold].log_odds(inputs)));
-    Ok(Boosted { grams, trees: fits.swap_remove(FOLDS), calibration })
+    let calibrations = [Mode::Lightgbm, Mode::Cascade].map(|mode| {
+        calibrate(
+            candidates,
+            rows.iter()
+                .zip(readings)
+                .map(|((inputs, _, fold), reading)| mode.blend(fits[*fold].log_odds(inputs), reading)),
+        )
+    });
+    Ok(Boosted { grams, trees: fits.swap_remove(FOLDS), calibrations })
 }
 
 /// Fits `rows` of equal length. The first `rising` inputs can only raise the score.
@@ -53,7 +61,7 @@ fn boost(rows: &[(&[f32], bool)], rising: usize) -> Result<Booster, Error> {
     let truths: Vec<f32> = rows.iter().map(|row| row.1.into()).collect();
     let directions = (0..width).map(|input| if input < rising { "1" } else { "0" }).collect::<Vec<_>>().join(",");
     let parameters = serde_json::json!({
-        "objective": "binary", "num_iterations": 250, "learning_rate": 0.05, "num_leaves": 16, "min_data_in_leaf": 30,
+        "objective": "binary", "num_iterations": 350, "learning_rate": 0.05, "num_leaves": 16, "min_data_in_leaf": 30,
         "feature_fraction": 0.4, "lambda_l2": 5.0, "monotone_constraints": directions,
         "deterministic": true, "force_col_wise": true, "num_threads": 1, "seed": 0, "verbose": -1,
     });

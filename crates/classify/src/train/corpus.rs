@@ -8,12 +8,12 @@ use rayon::prelude::*;
 
 use crate::{
     page::Page,
-    tfidf::{Vector, Vectoriser, Vocabulary, each_gram},
+    terms::Terms,
+    tfidf::{Vector, Vectoriser, Vocabulary, grams},
 };
 
 /// An n-gram must occur in this many groups of documents, so that no model holds a phrase of one person's.
 const LEAST_GROUPS: u32 = 3;
-const MOST_GRAMS: usize = 90_000;
 
 /// A labelled document, with the names that the span model finds in it.
 pub struct Document {
@@ -66,14 +66,14 @@ impl Sample<'_> {
     }
 }
 
-pub(super) fn prepare(documents: &[Document]) -> (Vocabulary, Vec<Sample<'_>>) {
+pub(super) fn prepare<'a>(documents: &'a [Document], terms: &Terms) -> (Vocabulary, Vec<Sample<'a>>) {
     let mut documents: Vec<&Document> = documents.iter().collect();
     documents.sort_by_key(|document| document.group);
-    let vocabulary = vocabulary(&documents);
+    let vocabulary = vocabulary(&documents, terms);
     let sample = |(vectoriser, text): &mut (Vectoriser, Vec<char>), document: &&Document| {
         let page = Page::new(&document.chars, &document.names);
         let mut vector = |place: &Range<usize>| {
-            page.read(place, text);
+            page.read_with_terms(place, terms, text);
             vectoriser.vector(text).clone()
         };
         let vectors = page.passages.iter().map(&mut vector).collect();
@@ -96,7 +96,7 @@ pub(super) fn prepare(documents: &[Document]) -> (Vocabulary, Vec<Sample<'_>>) {
 }
 
 /// `documents` are in order of group.
-fn vocabulary(documents: &[&Document]) -> Vocabulary {
+fn vocabulary(documents: &[&Document], terms: &Terms) -> Vocabulary {
     #[derive(Default)]
     struct Count {
         passages: u32,
@@ -112,16 +112,15 @@ fn vocabulary(documents: &[&Document]) -> Vocabulary {
         let page = Page::new(&document.chars, &document.names);
         for passage in &page.passages {
             passages += 1;
-            page.read(passage, &mut text);
-            each_gram(&text, |key| {
+            page.read_with_terms(passage, terms, &mut text);
+            for key in grams(&text) {
                 let count = counts.entry(key).or_default();
                 count.passages += 1;
                 if count.last_group.replace(document.group) != Some(document.group) {
                     count.groups += 1;
                     count.marked += u32::from(document.facts.is_some() || !document.labels.is_empty());
                 }
-                true
-            });
+            }
         }
         for name in document.names.iter().filter(|name| name.score >= 0.5 && (2..=4).contains(&name.chars.len())) {
             let key = document.chars[name.chars.clone()].iter().fold(0, |key, &c| key << 16 | u64::from(c).min(0xFFFD));
@@ -131,13 +130,13 @@ fn vocabulary(documents: &[&Document]) -> Vocabulary {
     // A word that is often taken for a name is one that the span model missed here.
     let mut grams: Vec<_> =
         counts.iter().filter(|(_, count)| count.groups >= LEAST_GROUPS && count.as_name * 5 < count.passages).collect();
-    // An n-gram ranks after its prefixes, so the cut leaves none without them. Longer ones need more support.
+    // The vocabulary takes them in this order. Longer ones need more support.
     let length = |key: u64| key.ilog2() / 16;
     grams.sort_by_key(|&(&key, count)| {
         (std::cmp::Reverse((count.marked * 10 + count.groups) * [12, 6, 3, 2][length(key) as usize]), key)
     });
     let idf = |count: &Count| (passages as f32 / count.passages as f32).ln().max(0.0) + 1.0;
-    grams.into_iter().take(MOST_GRAMS).map(|(&key, count)| (key, idf(count))).collect::<Vec<_>>().into()
+    grams.into_iter().map(|(&key, count)| (key, idf(count))).collect::<Vec<_>>().into()
 }
 
 /// Where a document has `label` but no fact says where, takes the passage whose n-grams are most typical of it.

@@ -9,15 +9,15 @@ mod boost;
 mod corpus;
 mod svm;
 
-use hairyo_core::{Calibration, Label, logit};
+use hairyo_core::{Calibration, Label, hash, logit};
 use rayon::prelude::*;
 
 use crate::{
     Classifier, GATE,
-    link::{self, Cues, Link, Linker},
-    model::{Reading, best},
+    link::{self, Link, Linker},
+    model::{Lists, Reading, best},
     svc::{LANES, LINK_FEATURE, LINK_LANE, Lanes, Svc, link_terms},
-    tfidf::Vector,
+    tfidf::{self, Vector, Vocabulary},
 };
 pub use corpus::Document;
 use corpus::Sample;
@@ -68,10 +68,9 @@ struct Candidate {
 
 /// Trains on `documents`, with LightGBM's trees if `with_trees`. `progress` gets the name of each step.
 pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) -> Result<Classifier, TrainError> {
-    let cue_words = include_str!("../cues.txt");
-    let cues = Cues::new(cue_words).expect("cues.txt has a line for each cue");
+    let lists = Lists::current();
     progress("counting n-grams");
-    let (vocabulary, samples) = corpus::prepare(documents);
+    let (vocabulary, samples) = corpus::prepare(documents, &lists.terms);
     let named = || samples.iter().filter(|sample| !sample.page.names.is_empty());
     if named().all(|sample| sample.facts.iter().all(|(fact, _)| !fact.is_named))
         || named().all(|sample| !sample.labels.is_empty())
@@ -86,7 +85,7 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
     };
     let mut svcs = vec![empty; FOLDS];
     progress("fitting an SVC for each label");
-    fit_facts(&samples, &mut svcs)?;
+    fit_facts(&samples, &vocabulary, &mut svcs)?;
 
     progress("fitting the link SVC");
     let sums_of = |svcs: &[Svc]| -> Vec<Vec<Lanes>> {
@@ -101,7 +100,7 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
         .map(|(sample, sums)| sums.iter().map(|sums| best(&svcs[fold(sample)].facts(sums))).collect());
     let bests: Vec<Vec<f32>> = bests.collect();
     let (candidates, links): (Vec<Candidate>, Vec<Link>) =
-        (0..samples.len()).into_par_iter().flat_map_iter(|at| candidates(at, &samples[at], &bests[at], &cues)).unzip();
+        (0..samples.len()).into_par_iter().flat_map_iter(|at| candidates(at, &samples[at], &bests[at], &lists)).unzip();
     fit_link(&samples, &candidates, &links, &bests, &mut svcs)?;
     let sums = sums_of(&svcs);
     let readings = candidates.iter().zip(links).map(|(&Candidate { sample, index, .. }, link)| {
@@ -123,7 +122,7 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
             )
         }
     };
-    Ok(Classifier { cues: cue_words.to_owned(), vocabulary, svc: mean(&svcs), svc_calibration, boosted })
+    Ok(Classifier { lists, vocabulary, svc: mean(&svcs), svc_calibration, boosted })
 }
 
 /// Fits each fold's model on the other folds' `(row, truth, fold)`, and calibrates them all on their own.
@@ -139,8 +138,9 @@ fn cross_fit(
     Ok((models, if has_both { Calibration::fit(&pairs, MARGIN) } else { never }))
 }
 
-fn fit_facts(samples: &[Sample], svcs: &mut [Svc]) -> Result<(), TrainError> {
-    let width = svcs[0].weights.len();
+fn fit_facts(samples: &[Sample], vocabulary: &Vocabulary, svcs: &mut [Svc]) -> Result<(), TrainError> {
+    // Whose fact it is, is the link's question.
+    let is_about_fact: Vec<bool> = vocabulary.grams.iter().map(|&(key, _)| !tfidf::has_name(key)).collect();
     let fit_label = |label: &Label| {
         let mut rows = Vec::new();
         for sample in samples {
@@ -151,7 +151,10 @@ fn fit_facts(samples: &[Sample], svcs: &mut [Svc]) -> Result<(), TrainError> {
             // A document often says its fact again where no mark is, so its other passages are no sure negatives.
             rows.extend(sample.vectors.iter().filter(|_| !has_label).map(|vector| (vector, false, fold(sample))));
         }
-        cross_fit(&rows, |rows| svm::fit(rows, &svm::ratio_scales(rows, width), FACT_SLACK))
+        // Augmented copies repeat passages, and a repeat is no further evidence for an n-gram.
+        let mut seen = foldhash::HashSet::default();
+        rows.retain(|(row, ..)| seen.insert(row.iter().fold(1, |key, &(gram, _)| hash::mix(key, gram.into()))));
+        cross_fit(&rows, |rows| svm::fit(rows, &svm::ratio_scales(rows, &is_about_fact), FACT_SLACK))
     };
     let fitted: Vec<_> = Label::ALL.par_iter().map(fit_label).collect::<Result<_, _>>()?;
     for (lane, (models, calibration)) in fitted.into_iter().enumerate() {
@@ -165,8 +168,8 @@ fn fit_facts(samples: &[Sample], svcs: &mut [Svc]) -> Result<(), TrainError> {
 
 /// A document's passages whose truth is known: the best of each fact, and the negatives that the SVCs do not
 /// clear. A few cleared ones are added, for when the trees read every passage.
-fn candidates(at: usize, sample: &Sample, bests: &[f32], cues: &Cues) -> Vec<(Candidate, Link)> {
-    let linker = Linker::new(&sample.page, cues);
+fn candidates(at: usize, sample: &Sample, bests: &[f32], lists: &Lists) -> Vec<(Candidate, Link)> {
+    let linker = Linker::new(&sample.page, lists);
     let is_best_of = |index: usize, fact: &corpus::Fact| {
         sample.page.passages_in(&fact.chars).all(|other| bests[other] <= bests[index])
     };

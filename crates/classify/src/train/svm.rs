@@ -86,15 +86,19 @@ fn fit_exactly(rows: &[(&Vector, bool)], scales: &[f32], slack: f32) -> Result<(
 
 /// Scales that favour the features which tell the two classes apart: their naive Bayes log ratios. Rows keep about
 /// the length that they had.
-pub(super) fn ratio_scales(rows: &[(&Vector, bool)], width: usize) -> Vec<f32> {
-    let mut counts = vec![[0.0f32; 2]; width];
+pub(super) fn ratio_scales(rows: &[(&Vector, bool)], is_used: &[bool]) -> Vec<f32> {
+    let mut counts = vec![[0.0f32; 2]; is_used.len()];
     let mut totals = [1.0f32; 2];
     for &(row, side) in rows {
         totals[usize::from(side)] += row.len() as f32;
         row.iter().for_each(|&(feature, _)| counts[feature as usize][usize::from(side)] += 1.0);
     }
     let ratio = |[no, yes]: [f32; 2]| ((yes + 0.5) / (no * totals[1] / totals[0] + 0.5)).ln();
-    counts.into_iter().map(|counts| 0.35 + 0.4 * ratio(counts).abs()).collect()
+    counts
+        .into_iter()
+        .zip(is_used)
+        .map(|(counts, &is_used)| f32::from(is_used) * (0.35 + 0.4 * ratio(counts).abs()))
+        .collect()
 }
 
 /// The mean of models fitted on random parts of `rows`. Mining suits rows that are nearly all easy. Where the

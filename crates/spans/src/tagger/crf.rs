@@ -38,27 +38,31 @@ pub(crate) struct Chain {
 }
 
 /// Fills `chain`, counting only the paths that keep to the tags in each character's `allowed` bits.
-#[multiversion(targets("x86_64+avx2+fma"))]
+#[multiversion(targets("x86_64+avx512f+avx512vl", "x86_64+avx2+fma"))]
 pub(crate) fn run(chain: &mut Chain, scores: &[Tags], allowed: Option<&[u16]>, transitions: &Transitions) {
     let Chain { before, after, marginals } = chain;
     for rows in [&mut *before, after, marginals] {
         rows.resize(scores.len(), [0.0; TAG_LANES]);
     }
-    let mut carried = [1.0; TAG_LANES];
-    for (at, scores) in scores.iter().enumerate() {
+    // Until the last loop, `marginals` holds each character's own weights.
+    for (at, (scores, own)) in scores.iter().zip(&mut *marginals).enumerate() {
         let bits = allowed.map_or((1 << TAGS) - 1, |allowed| u32::from(allowed[at]));
-        // Scores count from that of the outside tag, and are capped so that no weight overflows or vanishes.
-        after[at] = std::array::from_fn(|tag| {
-            exp((scores[tag] - scores[0]).clamp(-25.0, 25.0)) * f32::from(u8::from(bits & 1 << tag != 0))
-        });
-        before[at] = normalised_product(&carried, &after[at]);
-        carried = step(&before[at], &transitions.forward);
+        for tag in 0..TAG_LANES {
+            // Scores count from that of the outside tag, and are capped so that no weight overflows or vanishes.
+            own[tag] = exp((scores[tag] - scores[0]).clamp(-25.0, 25.0)) * f32::from(u8::from(bits & 1 << tag != 0));
+        }
     }
-    carried = [1.0; TAG_LANES];
-    for at in (0..scores.len()).rev() {
-        marginals[at] = normalised_product(&before[at], &carried);
-        after[at] = normalised_product(&after[at], &carried);
-        carried = step(&after[at], &transitions.backward);
+    // Each step waits for the one before, so the two directions are run together.
+    let (mut forward, mut backward) = ([1.0; TAG_LANES], [1.0; TAG_LANES]);
+    for (up, down) in (0..scores.len()).zip((0..scores.len()).rev()) {
+        before[up] = normalised_product(&forward, &marginals[up]);
+        after[down] = normalised_product(&backward, &marginals[down]);
+        forward = step(&before[up], &transitions.forward);
+        backward = step(&after[down], &transitions.backward);
+    }
+    for (at, marginals) in marginals.iter_mut().enumerate() {
+        let rest = after.get(at + 1).map_or([1.0; TAG_LANES], |after| step(after, &transitions.backward));
+        *marginals = normalised_product(&before[at], &rest);
     }
 }
 
@@ -74,11 +78,13 @@ fn normalised_product(a: &Tags, b: &Tags) -> Tags {
 
 #[inline(always)]
 pub(crate) fn step(weights: &Tags, transitions: &[Tags; TAGS]) -> Tags {
-    let mut sums = [0.0; TAG_LANES];
-    for (weight, row) in weights.iter().zip(transitions) {
-        sums = std::array::from_fn(|tag| weight.mul_add(row[tag], sums[tag]));
+    let mut sums = [[0.0; TAG_LANES]; 2];
+    for from in 0..TAGS {
+        for to in 0..TAG_LANES {
+            sums[from % 2][to] = weights[from].mul_add(transitions[from][to], sums[from % 2][to]);
+        }
     }
-    sums
+    std::array::from_fn(|to| sums[0][to] + sums[1][to])
 }
 
 /// eˣ to four digits. Unlike the C library's, it vectorises and is the same everywhere.

@@ -13,12 +13,13 @@ use crate::{
 pub(crate) const LANES: usize = 4;
 const PAIR_BITS: u32 = 16;
 const TRIPLE_BITS: u32 = 17;
-const WORD_BITS: u32 = 17;
+const WORD_BITS: u32 = 18;
 pub(crate) const HASHED_ROWS: usize = (2 << PAIR_BITS) + (1 << TRIPLE_BITS) + (1 << WORD_BITS);
 
-/// The plain rows, in order: scripts, places in listed words, parts of speech, characters.
+/// The plain rows, in order: scripts, places in listed words, kinds of word, parts of speech, characters.
 const LISTED: usize = 8 * 8 * 8;
-const SPEECH: usize = LISTED + 64;
+const KINDS: usize = LISTED + 64;
+const SPEECH: usize = KINDS + (16 << Class::COUNT);
 const CHARS: usize = SPEECH + 1 + 4 * PARTS_OF_SPEECH;
 pub(crate) const PLAIN_ROWS: usize = CHARS + 0xA000;
 
@@ -27,19 +28,31 @@ pub(crate) const PLAIN_ROWS: usize = CHARS + 0xA000;
 pub(crate) struct Features {
     scripts: u16,
     character: u16,
+    /// The classes, script and length of the word that it is part of, taking the longest listed word each time.
+    kind: u16,
     /// Zero until lindera has read the window.
     speech: u16,
     /// A bit for each class of listed word that holds the character, and each place in it.
-    pub listed: u64,
+    listed: u64,
     pub hashed: [u32; LANES],
 }
 
 impl Features {
+    /// Forgets what the gazetteer said.
+    pub fn unlist(&mut self) {
+        (self.listed, self.kind) = (0, self.kind >> Class::COUNT << Class::COUNT);
+    }
+
     /// Its rows in the table of plain features.
     #[inline(always)]
     pub fn plain(&self) -> impl Iterator<Item = usize> + use<> {
         let (mut listed, mut count) = (self.listed, 0);
-        let fixed = [self.scripts.into(), SPEECH + usize::from(self.speech), CHARS + usize::from(self.character)];
+        let fixed = [
+            self.scripts.into(),
+            KINDS + usize::from(self.kind),
+            SPEECH + usize::from(self.speech),
+            CHARS + usize::from(self.character),
+        ];
         std::iter::from_fn(move || {
             count += 1;
             fixed.get(count - 1).copied().or_else(|| {
@@ -81,13 +94,13 @@ pub(crate) fn extract(chars: &[char], window: &Range<usize>, gazetteer: &Gazette
         let script = Script::of_word(text[start]);
         let is_run = matches!(script, Script::Katakana | Script::Lower);
         let continues = |index: usize| is_run && text.get(index).is_some_and(|&c| Script::of_word(c) == script);
-        let mut longest = 1;
+        let (mut longest, mut its_classes) = (1, 0);
         // A listed word inside a katakana or Latin one is nearly always chance.
         if start == 0 || !continues(start - 1) {
             for (length, classes) in gazetteer.prefixes(&text[start..]).filter(|(length, _)| !continues(start + length))
             {
                 mark_listed(&mut features[start..start + length], classes);
-                longest = length;
+                (longest, its_classes) = (length, classes);
             }
         }
         if start >= word_end {
@@ -95,9 +108,28 @@ pub(crate) fn extract(chars: &[char], window: &Range<usize>, gazetteer: &Gazette
             word_end = start + length;
             let word = hash::chars(text[start..word_end].iter().map(char::to_ascii_lowercase));
             let row = (HASHED_ROWS - (1 << WORD_BITS) + hash::row(word, WORD_BITS)) as u32;
-            features[start..word_end].iter_mut().for_each(|features| features.hashed[LANES - 1] = row);
+            let is_compound = script == Script::Katakana && its_classes == 0;
+            let classes = if is_compound { compound_classes(&text[start..word_end], gazetteer) } else { its_classes };
+            let shape = match (script, length) {
+                (Script::Kanji, _) => length.min(4) - 1,
+                (Script::Hiragana, _) => 3 + length.min(4),
+                (Script::Katakana, _) if is_compound => 8,
+                (Script::Katakana, _) => 7 + length.clamp(2, 5),
+                (Script::Lower, _) => 13 + usize::from(text[start].is_lowercase()),
+                _ => 15,
+            };
+            let kind = (shape << Class::COUNT) as u16 | (classes % (1 << Class::COUNT)) as u16;
+            for features in &mut features[start..word_end] {
+                (features.hashed[LANES - 1], features.kind) = (row, kind);
+            }
         }
     }
+}
+
+/// The classes of the last part of a katakana word that is not listed, if it is made of two that are.
+fn compound_classes(word: &[char], gazetteer: &Gazetteer) -> u32 {
+    let cuts = gazetteer.prefixes(word).filter(|&(cut, _)| cut >= 2 && cut + 3 <= word.len());
+    cuts.map(|(cut, _)| gazetteer.classes(&word[cut..])).filter(|&classes| classes != 0).last().unwrap_or(0)
 }
 
 fn mark_listed(word: &mut [Features], classes: u32) {

@@ -27,9 +27,13 @@ pub(crate) const TYPES: [SpanType; 3] = [SpanType::Person, SpanType::Company, Sp
 pub(crate) const PIECE: usize = 256;
 const OVERLAP: usize = 16;
 /// Characters less likely than this are in no candidate.
-const FLOOR: f32 = 0.005;
+const FLOOR: f32 = 0.002;
 /// Characters at least this likely stay in a candidate, however sure its best one is.
 const EDGE: f32 = 0.25;
+
+/// Until a document has a sure name, a faint one may decide whether it is classified at all. So this share of the
+/// usual doubt about a name is enough for lindera to read its window.
+const FIRST_NAME_DOUBT: f32 = 0.1;
 
 /// A trained span model.
 #[derive(Deserialize, Serialize)]
@@ -128,16 +132,17 @@ impl<'a> TaggerWorker<'a> {
 
     /// lindera reads a window when some character's probability is at least `doubt` away from both 0 and 1.
     pub fn candidates(&mut self, chars: &[char], screen: f32, doubt: f32) -> Candidates {
-        let mut candidates = Candidates::default();
+        let (mut candidates, mut has_name) = (Candidates::default(), false);
         for window in self.tagger.screen.windows(chars, screen) {
             self.beliefs.clear();
             for start in window.clone().step_by(PIECE) {
                 let piece = window.start.max(start.saturating_sub(OVERLAP))..window.end.min(start + PIECE + OVERLAP);
-                self.tag(chars, &piece, doubt);
+                self.tag(chars, &piece, doubt, if has_name { doubt } else { doubt * FIRST_NAME_DOUBT });
                 self.beliefs.extend(self.chain.marginals[start - piece.start..].iter().take(PIECE).map(Belief::new));
             }
             self.decode(chars, window.start, &mut candidates.spans);
             for belief in &mut self.beliefs {
+                has_name |= belief.types[0] > 0.5;
                 *belief = Belief { types: [belief.types[0], 0.0, 0.0], inside: belief.types[0], begins: 0.0 };
             }
             self.decode(chars, window.start, &mut candidates.names);
@@ -145,13 +150,17 @@ impl<'a> TaggerWorker<'a> {
         candidates
     }
 
-    fn tag(&mut self, chars: &[char], piece: &Range<usize>, doubt: f32) {
+    fn tag(&mut self, chars: &[char], piece: &Range<usize>, doubt: f32, name_doubt: f32) {
         let Tagger { gazetteer, plain, hashed, weights, .. } = self.tagger;
         let tables = Embeddings { plain: plain.rows(), hashed: hashed.rows(), scale: plain.scale };
         let mut is_unsure = |features: &[Features]| {
             self.activations.forward(features, &tables, &self.layers, weights.parts().1);
             crf::run(&mut self.chain, &self.activations.scores, None, &self.transitions);
-            self.chain.marginals.iter().any(|tags| tags[0].min(1.0 - tags[0]) >= doubt)
+            let is_open = |p: f32, doubt: f32| p.min(1.0 - p) >= doubt;
+            self.chain
+                .marginals
+                .iter()
+                .any(|tags| is_open(tags[0], doubt) || is_open(tags[1..5].iter().sum(), name_doubt))
         };
         features::extract(chars, piece, gazetteer, &mut self.features);
         if (doubt == 0.0 || is_unsure(&self.features))

@@ -53,6 +53,20 @@ pub(crate) struct Embeddings<'a, T> {
     pub scale: f32,
 }
 
+impl<T> Embeddings<'_, T> {
+    /// Starts to fetch a character's rows. Most are not in the cache, and waiting for each in turn would take longer
+    /// than the layers do.
+    #[inline(always)]
+    fn prefetch(&self, _features: &Features) {
+        #[cfg(target_arch = "x86_64")]
+        for row in _features.hashed {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            // SAFETY: every x86-64 processor has the instruction, and it faults on no address.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(self.hashed.as_ptr().wrapping_add(row as usize).cast()) }
+        }
+    }
+}
+
 /// The convolutions read their inputs in steps of this size, as bytes that count from [`ZERO`].
 const STEP: f32 = 1.0 / 12.0;
 const ZERO: u8 = 64;
@@ -117,7 +131,7 @@ pub(crate) struct Activations {
 
 impl Activations {
     /// Scores the tags of each character.
-    pub fn forward<T: Copy + Into<f32>>(
+    pub fn forward<T: Copy + Default + Into<f32>>(
         &mut self,
         features: &[Features],
         tables: &Embeddings<T>,
@@ -125,6 +139,7 @@ impl Activations {
         head: &[Tags],
     ) {
         let (length, tiled) = (features.len(), features.len().next_multiple_of(TILE));
+        features.iter().for_each(|features| tables.prefetch(features));
         for rows in &mut self.rows {
             rows.resize(rows.len().max(tiled), [0.0; WIDTH]);
         }
@@ -172,19 +187,16 @@ fn convolve(
 }
 
 #[multiversion(targets("x86_64+avx512f+avx512bw+avx512vl", "x86_64+avx2+fma"))]
-fn embed<T: Copy + Into<f32>>(rows: &mut [Row], features: &[Features], tables: &Embeddings<T>) {
-    // These rows mostly miss the cache. A loop with no branch to mispredict fetches many of them at once.
+fn embed<T: Copy + Default + Into<f32>>(rows: &mut [Row], features: &[Features], tables: &Embeddings<T>) {
     for (row, features) in rows.iter_mut().zip(features) {
-        for (lane, &hashed) in row.as_chunks_mut::<LANE>().0.iter_mut().zip(&features.hashed) {
-            // Training hides a feature by pointing it outside the table.
-            match tables.hashed.get(hashed as usize) {
-                Some(weights) => (0..LANE).for_each(|column| lane[column] = weights[column].into()),
-                None => lane.fill(0.0),
-            }
+        // Training hides a feature by pointing it outside the table.
+        let mut lanes = [[T::default(); LANE]; LANES];
+        for (lane, &row) in lanes.iter_mut().zip(&features.hashed) {
+            *lane = tables.hashed.get(row as usize).copied().unwrap_or(*lane);
         }
-    }
-    for (row, features) in rows.iter_mut().zip(features) {
-        let mut sum = *row;
+        // Seen through, the copy would be converted one weight at a time.
+        let mut sum = [0.0; WIDTH];
+        sum.iter_mut().zip(std::hint::black_box(&lanes).as_flattened()).for_each(|(sum, &weight)| *sum = weight.into());
         for plain in features.plain() {
             let weights = &tables.plain[plain];
             for column in 0..WIDTH {

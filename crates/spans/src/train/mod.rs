@@ -79,7 +79,7 @@ impl Document {
     fn windows(&self, screen: &Screen) -> Vec<Range<usize>> {
         let mut missed = Vec::new();
         for at in (0..self.chars.len()).filter(|&at| self.is_inside(at) == Some(true)) {
-            add_window(&mut missed, at..at + 1, self.chars.len());
+            add_window(&mut missed, at..at + 1, &self.chars);
         }
         let mut windows = [screen.windows(&self.chars, SCREEN_THRESHOLD), missed].concat();
         windows.sort_by_key(|window| window.start);

@@ -22,8 +22,8 @@ use crate::{
 /// A step's windows are split into a fixed number of shares, so that sums do not depend on the number of threads.
 const SHARES: usize = 8;
 const WINDOWS_A_SHARE: usize = 10;
-const MATRIX_RATE: f32 = 0.002;
-const ROW_RATE: f32 = 0.15;
+const MATRIX_RATE: f32 = 0.003;
+const ROW_RATE: f32 = 0.2;
 /// The step of the stored feature rows.
 const SCALE: f32 = 1.0 / 48.0;
 
@@ -67,12 +67,12 @@ impl<const N: usize> Rows<N> {
 
 /// Hides some features, as they are hidden from the model for a name that it has never seen.
 fn hide(features: &mut [Features], rng: &mut Rng) {
-    let hidden_from = [0, 2, 2, 2, 4, 4, 4, 4, 4, 4][usize::from(rng.u8(..10))];
-    let hides_lists = rng.u8(..10) == 0;
+    let hidden_from = [0, 2, 4, 4, 4, 4, 4, 4, 4, 4][usize::from(rng.u8(..10))];
+    let hides_lists = rng.u8(..100) < 3;
     for features in features {
         features.hashed[hidden_from..].fill(u32::MAX);
         if hides_lists {
-            features.listed = 0;
+            features.unlist();
         }
     }
 }
@@ -136,7 +136,7 @@ pub(super) fn train(
                     // The tiny terms keep the averages of unused weights from turning subnormal.
                     *mean = 0.9 * *mean + 0.1 * g + 1e-20;
                     *square = 0.99 * *square + 0.01 * g * g + 1e-12;
-                    *weight -= MATRIX_RATE * pace * (*mean / square.sqrt() + 0.02 * *weight);
+                    *weight -= MATRIX_RATE * pace * (*mean / square.sqrt() + 0.1 * *weight);
                 }
             };
             rayon::join(step_plain, || rayon::join(step_hashed, step_matrices));

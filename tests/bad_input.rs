@@ -1,0 +1,92 @@
+use std::io::Write;
+
+use crate::support::*;
+
+#[test]
+fn a_bad_record_is_named_and_left_out() {
+    let lines: [&[u8]; 7] = [
+        b"{\"text\":\"one\"}",
+        "{\"text\":\"戸倉美里".as_bytes(),
+        b"{\"text\":7}",
+        b"{\"body\":\"x\"}",
+        b"{\"text\":\"\x8C\xCB\x91\x71\"}",
+        b"{\"text\":\"a\",\"text\":\"b\"}",
+        b"{\"text\":\"two\"}",
+    ];
+    let causes = [
+        "a.jsonl: line 2: invalid JSON",
+        "line 3: the field `text` is not a string",
+        "line 4",
+        "line 5: the text is not UTF-8",
+        "line 6",
+    ];
+    let dir = Scratch::new();
+    assert!(dir.write("a.jsonl", lines.join(&b'\n')).run("filter a.jsonl --out out").fails(1, &causes).log.is_ascii());
+    assert_eq!(dir.text("out/kept/a.jsonl"), "{\"text\":\"one\"}\n{\"text\":\"two\"}\n");
+    assert_eq!(dir.counts(), [7, 2, 0, 5]);
+    let found = parse(&dir.run("scan a.jsonl").fails(1, &causes).out);
+    assert_eq!(found.iter().map(|line| line["id"].as_str().unwrap()).collect::<Vec<_>>(), ["a.jsonl:0", "a.jsonl:6"]);
+}
+
+#[test]
+fn a_broken_shard_costs_only_itself_and_leaves_no_stale_output() {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(SAMPLE.as_bytes()).unwrap();
+    let (dir, gzip) = (Scratch::new(), gzip.finish().unwrap());
+    dir.write("in/a.parquet", SAMPLE_PARQUET).write("in/b.jsonl.gz", &gzip).write("in/c.jsonl", shard(&[PLAIN]));
+    dir.run("filter in --out out").ok();
+    dir.write("in/a.parquet", &SAMPLE_PARQUET[..900]).write("in/b.jsonl.gz", &gzip[..gzip.len() - 20]);
+    dir.write("in/d.jsonl", "{\"body\":\"x\"}\n")
+        .run("filter in --out out")
+        .fails(1, &["a.parquet", "b.jsonl.gz", "d.jsonl", "`body`"]);
+    assert_eq!(dir.list("out/kept"), ["out/kept/c.jsonl"]);
+    assert_eq!((dir.counts(), dir.list("out/audit").len()), ([1, 1, 0, 0], 1));
+    assert_eq!(dir.report()["failed_shards"].as_object().unwrap().len(), 3);
+}
+
+#[test]
+fn no_damage_to_a_parquet_file_stops_a_run() {
+    let dir = Scratch::new();
+    for at in (4..SAMPLE_PARQUET.len()).step_by(13) {
+        let mut bytes = SAMPLE_PARQUET.to_vec();
+        bytes[at] ^= 0x55;
+        dir.write(&format!("in/{at}.parquet"), bytes);
+    }
+    dir.run("filter in --out out").fails(1, &["no output"]);
+    let [read, kept, dropped, bad] = dir.counts();
+    assert!(read > 0 && read == kept + dropped + bad);
+}
+
+#[test]
+fn a_wrong_field_lists_the_fields_and_touches_nothing() {
+    let dir = Scratch::new();
+    dir.write("a.jsonl", SAMPLE).write("a.parquet", SAMPLE_PARQUET);
+    for command in ["filter a.jsonl --out out", "filter a.parquet --out out", "scan a.parquet"] {
+        dir.run(&format!("{command} --text-field body")).fails(2, &["`body`", "`id`, `url`, `text`"]);
+    }
+    assert!(!dir.path("out").exists());
+}
+
+#[test]
+fn an_input_is_never_in_the_way_of_the_output() {
+    let dir = Scratch::new();
+    dir.write("in/a.jsonl", SAMPLE).write("out/kept/a.jsonl", SAMPLE);
+    for arguments in ["in --out in", "in --out in/new", "out/kept --out out", "out/kept/a.jsonl --out new/../out"] {
+        dir.run(&format!("filter {arguments}")).fails(2, &["overlap"]);
+    }
+    dir.run("filter in out/kept --out new").fails(2, &["same output path"]);
+    dir.run("filter nothing.jsonl --out new").fails(2, &["nothing.jsonl"]);
+    assert_eq!((dir.list("in").len(), dir.text("out/kept/a.jsonl")), (1, SAMPLE.to_owned()));
+}
+
+#[test]
+fn bad_examples_are_named() {
+    let dir = Scratch::new();
+    dir.write("a.jsonl", "{\"text\":\"a\",\"labels\":[]}\n{\"text\":\"a\",\"labels\":[\"medical\"]}")
+        .run("eval a.jsonl")
+        .fails(1, &["a.jsonl: line 2", "medical_history"]);
+    dir.write("a.jsonl", r#"{"text":"a","spans":[{"start":0,"end":3,"type":"person"}]}"#)
+        .run("eval a.jsonl")
+        .fails(1, &["line 1", "outside"]);
+    dir.write("a.jsonl", SAMPLE).run("eval a.jsonl").fails(1, &["neither"]);
+}

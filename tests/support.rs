@@ -1,0 +1,128 @@
+//! Runs the binary in a scratch folder.
+
+use std::{
+    fs,
+    io::{Seek, Write},
+    path::PathBuf,
+    process::Command,
+};
+
+use parquet::file::reader::SerializedFileReader;
+use serde_json::{Value, json};
+
+pub const SAMPLE: &str = include_str!("../data/sample.jsonl");
+pub const SAMPLE_PARQUET: &[u8] = include_bytes!("../data/sample.parquet");
+pub const PLAIN: &str = "今日は天気がよかったので、洗濯をしました。";
+pub const NAMED: &str = "店長の戸倉美里さんに電話（03-0000-1234）で聞きました。";
+pub const MASKED: &str = "店長の[人名1]さんに電話（[電話1]）で聞きました。";
+pub const SENSITIVE: &str = "陶芸家の三池川聡子さん（58）は昨年、胃がんと診断され、手術を受けた。";
+
+pub struct Scratch(tempfile::TempDir);
+
+pub struct Run {
+    pub status: i32,
+    pub out: String,
+    pub log: String,
+}
+
+impl Run {
+    /// Standard output, of a run that must have ended with 0.
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.status, 0, "{}", self.log);
+        self.out
+    }
+
+    /// The run must have ended with `status`, and have said each of `words`.
+    #[track_caller]
+    pub fn fails(self, status: i32, words: &[&str]) -> Run {
+        assert_eq!(self.status, status, "{}", self.log);
+        assert!(words.iter().all(|word| self.log.contains(word)), "{words:?} are not all in: {}", self.log);
+        self
+    }
+}
+
+pub fn parse(lines: &str) -> Vec<Value> {
+    lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// JSON Lines with these texts, whose ids count from 0.
+pub fn shard(texts: &[&str]) -> String {
+    texts.iter().enumerate().map(|(id, text)| format!("{}\n", json!({ "id": id, "text": text }))).collect()
+}
+
+/// The part of `text` at the `start` and `end` of `place`.
+pub fn part(text: &str, place: &Value) -> String {
+    let [start, end] = ["start", "end"].map(|edge| place[edge].as_u64().unwrap() as usize);
+    text.chars().take(end).skip(start).collect()
+}
+
+impl Scratch {
+    pub fn new() -> Scratch {
+        Scratch(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Scratch {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+        self
+    }
+
+    pub fn bytes(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        String::from_utf8(self.bytes(name)).unwrap()
+    }
+
+    /// The paths of the files in a folder, in order.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let names = fs::read_dir(self.path(folder)).unwrap().map(|entry| entry.unwrap().file_name());
+        let mut paths: Vec<_> = names.map(|name| format!("{folder}/{}", name.display())).collect();
+        paths.sort();
+        paths
+    }
+
+    pub fn table(&self, name: &str) -> Vec<Value> {
+        let reader = SerializedFileReader::new(fs::File::open(self.path(name)).unwrap()).unwrap();
+        reader.into_iter().map(|row| row.unwrap().to_json_value()).collect()
+    }
+
+    pub fn report(&self) -> Value {
+        serde_json::from_slice(&self.bytes("out/report.json")).unwrap()
+    }
+
+    /// The report's read, kept, dropped and bad.
+    pub fn counts(&self) -> [u64; 4] {
+        ["read", "kept", "dropped", "bad"].map(|key| self.report()[key].as_u64().unwrap())
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        self.pipe(arguments, "")
+    }
+
+    pub fn pipe(&self, arguments: &str, input: impl AsRef<[u8]>) -> Run {
+        let mut stdin = tempfile::tempfile().unwrap();
+        stdin.write_all(input.as_ref()).and_then(|()| stdin.rewind()).unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hairyo"));
+        let output = command.args(arguments.split(' ')).current_dir(&self.0).stdin(stdin).output().unwrap();
+        let [out, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run { status: output.status.code().unwrap(), out, log }
+    }
+
+    /// What `scan` finds in each of `texts`.
+    pub fn scan(&self, texts: &[&str], config: &str) -> Vec<Value> {
+        parse(
+            &self
+                .write("scan.jsonl", shard(texts))
+                .write("scan.toml", config)
+                .run("scan scan.jsonl --config scan.toml")
+                .ok(),
+        )
+    }
+}
