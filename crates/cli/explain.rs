@@ -14,7 +14,7 @@ use hairyo_pipeline::{Pipeline, Worker};
 use hairyo_report::{Panel, plot};
 use serde_json::value::RawValue;
 
-use crate::{ShardArgs, read_stdin, scan::each_record};
+use crate::{ShardArgs, read_stdin, scan::each_batch};
 
 /// The characters shown on each side of a passage.
 const CONTEXT: usize = 60;
@@ -69,13 +69,14 @@ impl Explain {
         let is_wanted = |id: &RawValue| {
             id.get() == wanted || serde_json::from_str::<String>(id.get()).is_ok_and(|id| id == *wanted)
         };
-        let explain =
-            |worker: &mut Worker, id: &RawValue, text: &str| is_wanted(id).then(|| self.document(worker, text));
-        let mut found = 0;
-        let print = |texts: Vec<Option<String>>| {
-            texts.iter().flatten().inspect(|_| found += 1).try_for_each(|text| io::stdout().write_all(text.as_bytes()))
+        let explain = |worker: &mut Worker, ids: &[&RawValue], texts: &[&str]| {
+            ids.iter().zip(texts).filter(|(id, _)| is_wanted(id)).map(|(_, text)| self.document(worker, text)).collect()
         };
-        let status = each_record(&self.inputs, &config.input, &pipeline, explain, print)?;
+        let mut found = 0;
+        let print = |texts: Vec<String>| {
+            texts.iter().inspect(|_| found += 1).try_for_each(|text| io::stdout().write_all(text.as_bytes()))
+        };
+        let status = each_batch(&self.inputs, &config.input, &pipeline, explain, print)?;
         ensure!(found > 0, "no document has the id `{wanted}`");
         Ok(status)
     }
@@ -122,10 +123,8 @@ impl Explain {
     /// For each model, the features with the largest mean absolute value over the passages that it explains.
     fn corpus(&self, pipeline: &Pipeline, fields: &hairyo_shard::Fields) -> Result<ExitCode> {
         let mut totals: BTreeMap<String, (u64, HashMap<String, f64>)> = BTreeMap::new();
-        let add = |documents: Vec<Vec<Explanation>>| {
-            for (model, values) in
-                documents.into_iter().flatten().flat_map(models).filter(|(_, values)| !values.is_empty())
-            {
+        let add = |explanations: Vec<Explanation>| {
+            for (model, values) in explanations.into_iter().flat_map(models).filter(|(_, values)| !values.is_empty()) {
                 let (passages, sums) = totals.entry(model).or_default();
                 *passages += 1;
                 values
@@ -134,8 +133,13 @@ impl Explain {
             }
             Ok(())
         };
-        let status =
-            each_record(&self.inputs, fields, pipeline, |worker, _, text| worker.explain(text, self.least).1, add)?;
+        let status = each_batch(
+            &self.inputs,
+            fields,
+            pipeline,
+            |worker, _, texts| texts.iter().flat_map(|text| worker.explain(text, self.least).1).collect(),
+            add,
+        )?;
         let panels = totals.into_iter().map(|(model, (passages, sums))| {
             let mut bars: Vec<_> =
                 sums.into_iter().map(|(feature, sum)| (printable(&feature), sum / passages as f64)).collect();

@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Result, bail};
 use clap::Args;
 use hairyo_core::Findings;
-use hairyo_pipeline::{Pipeline, Worker, guarded, in_order};
+use hairyo_pipeline::{Pipeline, Verdict, Worker, guarded, in_order};
 use hairyo_shard::{BadRecord, Batch, Error, Fields, Reader};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -36,37 +36,40 @@ struct Line<'a> {
 impl Scan {
     pub fn run(self) -> Result<ExitCode> {
         let config = self.shard.load()?;
-        let line = |worker: &mut Worker, id: &RawValue, text: &str| {
-            serde_json::to_string(&Line { id, findings: worker.judge(text).findings(text) })
-                .expect("every key is a string")
-                + "\n"
+        let lines = |worker: &mut Worker, ids: &[&RawValue], texts: &[&str]| {
+            let line = |((id, text), verdict): ((&&RawValue, &&str), Verdict)| {
+                serde_json::to_string(&Line { id, findings: verdict.findings(text) }).expect("every key is a string")
+                    + "\n"
+            };
+            ids.iter().zip(texts).zip(worker.judge_all(texts)).map(line).collect::<String>()
         };
-        each_record(&self.inputs, &config.input, &Pipeline::new(&config)?, line, |lines| {
-            io::stdout().write_all(lines.concat().as_bytes())
+        each_batch(&self.inputs, &config.input, &Pipeline::new(&config)?, lines, |lines| {
+            io::stdout().write_all(lines.as_bytes())
         })
     }
 }
 
-/// Gives each record's id and text to `work` on any thread, and the results to `done` in order, a batch at a time.
+/// Gives each batch's ids and texts to `work` on any thread, and the results to `done` in order.
 /// It names what cannot be read, and goes on. A record without an id is called `FILE:ROW`.
-pub fn each_record<R: Send>(
+pub fn each_batch<R: Send>(
     inputs: &[PathBuf],
     fields: &Fields,
     pipeline: &Pipeline,
-    work: impl Fn(&mut Worker, &RawValue, &str) -> R + Sync,
-    mut done: impl FnMut(Vec<R>) -> io::Result<()>,
+    work: impl Fn(&mut Worker, &[&RawValue], &[&str]) -> R + Sync,
+    mut done: impl FnMut(R) -> io::Result<()>,
 ) -> Result<ExitCode> {
     let (shards, mut bad, mut without_field) = (find_shards(inputs)?, 0, 0);
     for shard in &shards {
         let batch = |batch: Batch| {
-            let (mut worker, mut results, mut refused) = (pipeline.worker(), Vec::new(), Vec::<BadRecord>::new());
+            let (mut records, mut refused) = (Vec::new(), Vec::<BadRecord>::new());
             for (record, row) in batch.records().into_iter().zip(batch.first_row()..) {
-                let Ok(record) = record.map_err(|error| refused.push(error)) else { continue };
+                let Ok(mut record) = record.map_err(|error| refused.push(error)) else { continue };
                 let place =
                     || Cow::Owned(to_raw_value(&format!("{}:{row}", shard.name.display())).expect("it is a string"));
-                results.push(work(&mut worker, &record.id.unwrap_or_else(place), &record.text.unwrap_or_default()));
+                records.push((record.id.take().unwrap_or_else(place), record));
             }
-            (results, refused)
+            let (ids, texts): (Vec<_>, Vec<_>) = records.iter().map(|(id, record)| (&**id, record.text())).unzip();
+            (work(&mut pipeline.worker(), &ids, &texts), refused)
         };
         let mut written = Ok(());
         let read = guarded(|| {

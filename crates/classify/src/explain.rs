@@ -49,7 +49,7 @@ impl Worker<'_> {
     pub fn explain(&mut self, chars: &[char], names: &[Mention], mode: Mode, least: f32) -> Vec<Explanation> {
         let (classifier, link_names) = (self.classifier, self.classifier.lists.cues.feature_names());
         let (svc, gram) = (&classifier.svc, |gram: u32| {
-            format!("「{}」", spell(classifier.vocabulary.grams[gram as usize].0, &classifier.lists.terms))
+            format!("「{}」", spell(classifier.vocabulary.keys[gram as usize], &classifier.lists.terms))
         });
         let mut explanations = Vec::new();
         self.read(chars, names, mode, |suspect, Basis { page, sums, index, reading, vector, inputs }| {

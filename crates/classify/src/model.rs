@@ -89,7 +89,7 @@ impl Model for Classifier {
     const VERSION: u32 = 1;
 
     fn is_sound(&self) -> bool {
-        let count = self.vocabulary.grams.len();
+        let count = self.vocabulary.keys.len();
         self.svc.weights.len() == count
             && self.svc.link_weights.len() == link::FEATURES
             && self.boosted.as_ref().is_none_or(|Boosted { grams, trees, .. }| {
@@ -111,7 +111,7 @@ impl Classifier {
 
     /// Every n-gram that it knows, with `<name>` where a name stood.
     pub fn features(&self) -> impl Iterator<Item = String> {
-        self.vocabulary.grams.iter().map(|&(key, _)| crate::tfidf::spell(key, &self.lists.terms))
+        self.vocabulary.keys.iter().map(|&key| crate::tfidf::spell(key, &self.lists.terms))
     }
 }
 

@@ -57,7 +57,8 @@ pub(crate) fn has_name(key: u64) -> bool {
 #[derive(Clone, Deserialize, Serialize)]
 #[serde(from = "Vec<(u64, f32)>", into = "Vec<(u64, f32)>")]
 pub(crate) struct Vocabulary {
-    pub grams: Vec<(u64, f32)>,
+    pub keys: Vec<u64>,
+    idfs: Vec<f32>,
     /// An n-gram's index, and above it some more bits of its hash. An empty slot has the index after the last.
     slots: Vec<u32>,
 }
@@ -79,14 +80,27 @@ impl From<Vec<(u64, f32)>> for Vocabulary {
         for ((slot, check), index) in grams.iter().map(|&(key, _)| slot(key)).zip(0..) {
             slots[slot] = check | index;
         }
-        Vocabulary { grams, slots }
+        let (keys, idfs) = grams.into_iter().unzip();
+        Vocabulary { keys, idfs, slots }
     }
 }
 
 impl From<Vocabulary> for Vec<(u64, f32)> {
     fn from(vocabulary: Vocabulary) -> Vec<(u64, f32)> {
-        vocabulary.grams
+        vocabulary.keys.into_iter().zip(vocabulary.idfs).collect()
     }
+}
+
+/// The `items` that pass `test`, moved to the front without a branch.
+#[inline(always)]
+fn keep(items: &mut [u32], mut test: impl FnMut(u32) -> bool) -> &mut [u32] {
+    let mut count = 0;
+    for at in 0..items.len() {
+        let item = items[at];
+        items[count] = item;
+        count += usize::from(test(item));
+    }
+    &mut items[..count]
 }
 
 /// One thread's buffers for making vectors.
@@ -99,28 +113,26 @@ pub(crate) struct Vectoriser<'a> {
 
 impl<'a> Vectoriser<'a> {
     pub fn new(vocabulary: &'a Vocabulary) -> Vectoriser<'a> {
-        let is_seen = vec![false; vocabulary.grams.len()];
+        let is_seen = vec![false; vocabulary.keys.len()];
         Vectoriser { vocabulary, is_seen, indices: Vec::new(), vector: Vec::new() }
     }
 
     /// The vector of `text`, of length about 1.
     pub fn vector(&mut self, text: &[char]) -> &Vector {
-        let (Vocabulary { grams, slots }, mut count) = (self.vocabulary, 0);
+        let Vocabulary { slots, idfs, .. } = self.vocabulary;
         self.indices.resize(LONGEST * text.len(), 0);
-        for keys in keys(text) {
-            for key in keys {
+        let (slots, indices, is_seen) = (&slots[..1 << SLOT_BITS], &mut self.indices[..], &mut self.is_seen[..]);
+        // Each loop is kept to one step, so that no read from the table waits for the one before.
+        for (indices, keys) in indices.as_chunks_mut::<LONGEST>().0.iter_mut().zip(keys(text)) {
+            for (index, key) in indices.iter_mut().zip(keys) {
                 let (slot, check) = slot(key);
-                self.indices[count] = slots[slot] ^ check;
-                count += usize::from(slots[slot] ^ check < grams.len() as u32);
+                *index = slots[slot] ^ check;
             }
         }
-        for at in 0..std::mem::take(&mut count) {
-            let index = self.indices[at];
-            self.indices[count] = index;
-            count += usize::from(!std::mem::replace(&mut self.is_seen[index as usize], true));
-        }
+        let indices = keep(indices, |index| (index as usize) < idfs.len());
+        let indices = keep(indices, |index| !std::mem::replace(&mut is_seen[index as usize], true));
         self.vector.clear();
-        self.vector.extend(self.indices[..count].iter().map(|&index| (index, grams[index as usize].1)));
+        self.vector.extend(indices.iter().map(|&index| (index, idfs[index as usize])));
         // The constant keeps one word in a menu from weighing as much as a whole sentence.
         let scale = (self.vector.iter().map(|(_, idf)| idf * idf).sum::<f32>() + 800.0).sqrt().recip();
         for (index, value) in &mut self.vector {

@@ -19,7 +19,7 @@ use std::{
 use hairyo_classify::{Classifier, Explanation, Mode, Suspect};
 use hairyo_core::{Label, Labels, Mention, PerLabel, View};
 use hairyo_mask::{KeepList, Mapping, Masker};
-use hairyo_spans::{Finder, Tagger};
+use hairyo_spans::{Finder, Found, Tagger};
 
 pub use config::{Action, Config, ConfigError, Rule, read_text};
 pub use job::{Event, Job, JobError, guarded};
@@ -119,10 +119,19 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Decides what becomes of `text`. It depends on nothing else.
     pub fn judge(&mut self, text: &str) -> Verdict {
+        self.judge_all(&[text]).remove(0)
+    }
+
+    /// The same for many texts, and faster: each stage reads them all while its tables are in the cache.
+    pub fn judge_all(&mut self, texts: &[&str]) -> Vec<Verdict> {
+        let found = self.find(texts);
+        let suspects: Vec<_> = found.iter().map(|(view, found)| self.classify(view, &found.names)).collect();
+        found.iter().zip(suspects).map(|((view, found), suspects)| self.decide(view, found, &suspects)).collect()
+    }
+
+    fn decide(&mut self, view: &View, found: &Found, suspects: &[Suspect]) -> Verdict {
         let pipeline = self.pipeline;
-        let (view, found) = self.find(text);
-        let suspects = self.classify(&view, &found.names);
-        let spans = timed(&mut self.spent.mask, || pipeline.masker.spans(&view, &found.spans));
+        let spans = timed(&mut self.spent.mask, || pipeline.masker.spans(view, &found.spans));
         let mut verdict = Verdict { has_name: !found.names.is_empty(), spans, ..Verdict::default() };
         for label in Label::ALL {
             let score = |suspect: &Suspect| suspect.scores[label as usize];
@@ -138,7 +147,7 @@ impl Worker<'_> {
             .filter(|suspect| !pipeline.labels(&suspect.scores, |action| action == Action::Cut).is_empty());
         let cuts: Vec<_> = cuts.map(|suspect| view.bytes(&suspect.passage)).collect();
         if !verdict.drop && !cuts.is_empty() {
-            verdict.drop = self.is_positive_without(text, &cuts);
+            verdict.drop = self.is_positive_without(view.original(), &cuts);
             verdict.cuts = if verdict.drop { Vec::new() } else { cuts };
         }
         verdict
@@ -151,7 +160,7 @@ impl Worker<'_> {
 
     /// The view of `text`, and whatever in it may be a person's name.
     pub fn names<'t>(&mut self, text: &'t str) -> (View<'t>, Vec<Mention>) {
-        let (view, found) = self.find(text);
+        let (view, found) = self.find(&[text]).remove(0);
         (view, found.names)
     }
 
@@ -163,11 +172,11 @@ impl Worker<'_> {
         (view, explanations.unwrap_or_default())
     }
 
-    fn find<'t>(&mut self, text: &'t str) -> (View<'t>, hairyo_spans::Found) {
+    fn find<'t>(&mut self, texts: &[&'t str]) -> Vec<(View<'t>, Found)> {
         timed(&mut self.spent.find, || {
-            let view = View::new(text);
-            let found = self.finder.find(view.chars());
-            (view, found)
+            let views: Vec<View> = texts.iter().map(|text| View::new(text)).collect();
+            let found = self.finder.find(&views);
+            views.into_iter().zip(found).collect()
         })
     }
 

@@ -56,9 +56,10 @@ pub(crate) fn sieve(
     let (mut worker, mut notes) = (pipeline.worker(), Notes::default());
     let [mut reading, mut writing] = [Duration::ZERO; 2];
     let records = timed(&mut reading, || batch.records());
-    let edits = records.into_iter().zip(batch.first_row()..).map(|(record, row)| match record {
-        Ok(record) => notes.judge(&mut worker, extras, row, &record),
-        Err(bad) => notes.refuse(row, bad),
+    let mut verdicts = worker.judge_all(&records.iter().flatten().map(Record::text).collect::<Vec<_>>()).into_iter();
+    let edits = records.iter().zip(batch.first_row()..).map(|(record, row)| match record {
+        Ok(record) => notes.apply(&mut worker, extras, row, record, verdicts.next().expect("each text has a verdict")),
+        Err(bad) => notes.refuse(row, bad.clone()),
     });
     let edits = edits.collect();
     let encoded = timed(&mut writing, || batch.encode(edits))?;
@@ -88,9 +89,8 @@ impl Notes {
         Edit::Remove
     }
 
-    fn judge(&mut self, worker: &mut Worker, extras: Extras, row: u64, record: &Record) -> Edit {
-        let text = record.text.as_deref().unwrap_or_default();
-        let verdict = worker.judge(text);
+    fn apply(&mut self, worker: &mut Worker, extras: Extras, row: u64, record: &Record, verdict: Verdict) -> Edit {
+        let text = record.text();
         let is_changed = !verdict.drop && (!verdict.cuts.is_empty() || verdict.spans.iter().any(|span| span.masked));
         let (masked, mapping): (Option<String>, Option<Mapping>) =
             is_changed.then(|| worker.mask(text, &verdict)).unzip();

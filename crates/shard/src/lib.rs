@@ -54,6 +54,13 @@ pub struct Record<'a> {
     pub text: Option<Cow<'a, str>>,
 }
 
+impl Record<'_> {
+    /// Its text, which is empty for a null.
+    pub fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+}
+
 /// What to do with a record.
 #[derive(Debug)]
 pub enum Edit {

@@ -13,7 +13,9 @@ mod table;
 mod tagger;
 mod train;
 
-use hairyo_core::{Mention, SpanType, model};
+use std::ops::Range;
+
+use hairyo_core::{Mention, SpanType, View, model};
 use serde::Deserialize;
 
 use dictionary::Analyser;
@@ -72,11 +74,17 @@ pub struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    /// Finds the spans in a view's characters.
-    pub fn find(&mut self, chars: &[char]) -> Found {
+    /// Finds the spans in each view's characters. Many at once are faster, as each table then stays in the cache.
+    pub fn find(&mut self, views: &[View]) -> Vec<Found> {
+        let Finder { tagger, thresholds, .. } = self.finder;
+        let windows: Vec<_> = views.iter().map(|view| tagger.screen.windows(view.chars(), thresholds.screen)).collect();
+        views.iter().zip(windows).map(|(view, windows)| self.find_in(view.chars(), windows)).collect()
+    }
+
+    fn find_in(&mut self, chars: &[char], windows: Vec<Range<usize>>) -> Found {
         let Finder { tagger: Tagger { gazetteer, .. }, thresholds, .. } = self.finder;
         let Candidates { spans: mut candidates, mut names } =
-            self.tagger.candidates(chars, thresholds.screen, thresholds.lindera);
+            self.tagger.candidates(chars, windows, thresholds.lindera);
         names.extend(
             repeats::spread(chars, gazetteer, &mut candidates)
                 .into_iter()

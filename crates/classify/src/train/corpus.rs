@@ -90,7 +90,7 @@ pub(super) fn prepare<'a>(documents: &'a [Document], terms: &Terms) -> (Vocabula
     });
     let mut samples: Vec<Sample> = samples.collect();
     for label in Label::ALL {
-        guess_facts(&mut samples, label, vocabulary.grams.len());
+        guess_facts(&mut samples, label, vocabulary.keys.len());
     }
     (vocabulary, samples)
 }

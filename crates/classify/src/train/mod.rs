@@ -78,7 +78,7 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
         return Err(TrainError::OneClass);
     }
     let empty = Svc {
-        weights: vec![[0.0; LANES]; vocabulary.grams.len()],
+        weights: vec![[0.0; LANES]; vocabulary.keys.len()],
         link_weights: vec![0.0; link::FEATURES],
         biases: [0.0; LANES],
         calibration: [MARGIN; LINK_LANE + 1],
@@ -140,7 +140,7 @@ fn cross_fit(
 
 fn fit_facts(samples: &[Sample], vocabulary: &Vocabulary, svcs: &mut [Svc]) -> Result<(), TrainError> {
     // Whose fact it is, is the link's question.
-    let is_about_fact: Vec<bool> = vocabulary.grams.iter().map(|&(key, _)| !tfidf::has_name(key)).collect();
+    let is_about_fact: Vec<bool> = vocabulary.keys.iter().map(|&key| !tfidf::has_name(key)).collect();
     let fit_label = |label: &Label| {
         let mut rows = Vec::new();
         for sample in samples {

@@ -131,9 +131,9 @@ impl<'a> TaggerWorker<'a> {
     }
 
     /// lindera reads a window when some character's probability is at least `doubt` away from both 0 and 1.
-    pub fn candidates(&mut self, chars: &[char], screen: f32, doubt: f32) -> Candidates {
+    pub fn candidates(&mut self, chars: &[char], windows: Vec<Range<usize>>, doubt: f32) -> Candidates {
         let (mut candidates, mut has_name) = (Candidates::default(), false);
-        for window in self.tagger.screen.windows(chars, screen) {
+        for window in windows {
             self.beliefs.clear();
             for start in window.clone().step_by(PIECE) {
                 let piece = window.start.max(start.saturating_sub(OVERLAP))..window.end.min(start + PIECE + OVERLAP);

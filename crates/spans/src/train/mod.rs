@@ -116,7 +116,9 @@ pub fn train(
     let mut pairs = TYPES.map(|kind| (kind, Vec::new()));
     let mut worker = TaggerWorker::new(&tagger, Some(&analyser));
     for (_, document) in &held_out {
-        for found in worker.candidates(&document.chars, SCREEN_THRESHOLD, 0.0).spans {
+        for found in
+            worker.candidates(&document.chars, tagger.screen.windows(&document.chars, SCREEN_THRESHOLD), 0.0).spans
+        {
             let truth = found.chars.clone().map(|at| document.is_inside(at)).max().flatten();
             for (_, pairs) in pairs.iter_mut().filter(|(kind, _)| *kind == found.kind) {
                 pairs.extend(truth.map(|truth| (logit(found.score), truth)));
