@@ -207,7 +207,7 @@ fn fit_link(
     let rows: Vec<_> = candidates.par_iter().zip(links).filter(is_fact).map(row).collect();
     let rows: Vec<_> = rows.iter().map(|(row, truth, fold)| (row, *truth, *fold)).collect();
     let (models, calibration) =
-        cross_fit(&rows, |rows| svm::fit_in_parts(rows, &vec![1.0; 3 * width + link::FEATURES], LINK_SLACK))?;
+        cross_fit(&rows, |rows| svm::fit(rows, &vec![1.0; 3 * width + link::FEATURES], LINK_SLACK))?;
     for (svc, model) in svcs.iter_mut().zip(models) {
         let (grams, features) = model.weights.split_at(3 * width);
         grams.iter().enumerate().for_each(|(at, &weight)| svc.weights[at % width][LINK_LANE + at / width] = weight);

@@ -1,8 +1,9 @@
-//! Fits one linear SVC with linfa-svm.
+//! Fits one linear SVC, with the squared hinge loss, with linfa-svm.
 //!
-//! linfa-svm takes dense rows and keeps the whole kernel, so two things keep its problem small. Rows are mined in
-//! rounds, and only the hardest go in. And each row goes in as its line of the Cholesky factor of their Gram matrix:
-//! that has the same inner products, in as many columns as there are rows, however large the vocabulary.
+//! linfa-svm takes dense rows and keeps the whole kernel, so it cannot take a large problem whole. It gets a block of
+//! rows at a time instead: those that the rest of the model does not yet place right. Going round like this ends at
+//! the SVC of all rows. Each row goes in as its line of the Cholesky factor of the block's Gram matrix, which has the
+//! same inner products in as few columns as there are rows.
 
 use fastrand::Rng;
 use linfa::{Dataset, traits::Fit};
@@ -11,9 +12,14 @@ use ndarray::{Array1, Array2, s};
 
 use crate::tfidf::Vector;
 
-/// The most rows in one fit, and in each round of mining.
-const LARGEST: usize = 2200;
-const ROUNDS: [usize; 3] = [600, 1400, LARGEST];
+const BLOCK: usize = 24;
+const PASSES: usize = 12;
+/// Rows that are well clear of the margin are looked at again only in one pass of this many.
+const FULL_PASS: usize = 5;
+/// The square of a constant feature, whose weight is the bias.
+const CONSTANT: f32 = 0.25;
+/// A row that lacks less of its margin than this is no support vector.
+const LEAST_LACK: f32 = 0.02;
 
 /// A fitted model. Its margin is the product of `weights` and a row, plus `bias`.
 pub(super) struct Linear {
@@ -27,61 +33,98 @@ impl Linear {
     }
 }
 
-/// Fits `rows`, whose features are multiplied by `scales` first. A larger `slack` fits them less closely.
-pub(super) fn fit(rows: &[(&Vector, bool)], scales: &[f32], slack: f32) -> Result<Linear, SvmError> {
-    let mut model = Linear { weights: vec![0.0; scales.len()], bias: -1.0 };
-    let mut order: Vec<usize> = (0..rows.len()).collect();
-    Rng::with_seed(0).shuffle(&mut order);
-    let mut sides: [Vec<usize>; 2] =
-        [true, false].map(|side| order.iter().copied().filter(|&row| rows[row].1 == side).collect());
-    for size in ROUNDS {
-        let positives = sides[0].len().min(size * 2 / 5);
-        let counts = [positives, sides[1].len().min(size - positives)];
-        let chosen: Vec<_> =
-            sides.iter().zip(counts).flat_map(|(side, count)| &side[..count]).map(|&row| rows[row]).collect();
-        let alphas;
-        (model, alphas) = fit_exactly(&chosen, scales, slack)?;
-        // The support vectors stay, and the rows furthest on the wrong side join them.
-        let mut alphas = alphas.into_iter();
-        for (side, count) in sides.iter_mut().zip(counts) {
-            let is_support: Vec<bool> = alphas.by_ref().take(count).map(|alpha| alpha.abs() > 1e-4).collect();
-            let ease = |(place, row): (usize, &usize)| match (is_support.get(place), rows[*row]) {
-                (Some(true), _) => (f32::MIN, *row),
-                (_, (vector, side)) => (model.margin(vector) * if side { 1.0 } else { -1.0 }, *row),
-            };
-            let mut ranked: Vec<_> = side.iter().enumerate().map(ease).collect();
-            ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-            *side = ranked.into_iter().map(|(_, row)| row).collect();
-        }
-    }
-    Ok(model)
+struct Solver<'a> {
+    rows: &'a [(&'a Vector, bool)],
+    /// The square of each feature's scale.
+    squares: Vec<f32>,
+    slack: f32,
+    /// Each row's share in the model.
+    alphas: Vec<f32>,
+    model: Linear,
+    /// All zeros between uses.
+    dense: Vec<f32>,
 }
 
-fn fit_exactly(rows: &[(&Vector, bool)], scales: &[f32], slack: f32) -> Result<(Linear, Vec<f32>), SvmError> {
-    if rows.iter().all(|row| row.1 == rows[0].1) {
-        let bias = if rows.iter().any(|row| row.1) { 1.0 } else { -1.0 };
-        return Ok((Linear { weights: vec![0.0; scales.len()], bias }, vec![0.0; rows.len()]));
-    }
-    let mut factor = Array2::<f32>::zeros((rows.len(), rows.len()));
-    let mut dense = vec![0.0; scales.len()];
-    for (i, (row, _)) in rows.iter().enumerate() {
-        row.iter().for_each(|&(feature, value)| dense[feature as usize] = value * scales[feature as usize].powi(2));
-        for (j, (other, _)) in rows[..=i].iter().enumerate() {
-            let product: f32 = other.iter().map(|&(feature, value)| value * dense[feature as usize]).sum();
-            let rest = product - factor.slice(s![i, ..j]).dot(&factor.slice(s![j, ..j]));
-            // Slack on the diagonal turns a hard margin into the squared hinge loss.
-            factor[[i, j]] = if i == j { (rest + slack).max(slack / 2.0).sqrt() } else { rest / factor[[j, j]] };
+/// Fits `rows`, whose features are multiplied by `scales` first. A larger `slack` fits them less closely.
+pub(super) fn fit(rows: &[(&Vector, bool)], scales: &[f32], slack: f32) -> Result<Linear, SvmError> {
+    let (squares, zeros) = (scales.iter().map(|scale| scale * scale).collect(), vec![0.0; scales.len()]);
+    let model = Linear { weights: zeros.clone(), bias: 0.0 };
+    let mut solver = Solver { rows, squares, slack, alphas: vec![0.0; rows.len()], model, dense: zeros };
+    let (mut rng, mut near, mut block) = (Rng::with_seed(0), Vec::new(), Vec::new());
+    for pass in 0..PASSES {
+        let mut order = if pass % FULL_PASS == 0 { (0..rows.len()).collect() } else { near };
+        rng.shuffle(&mut order);
+        near = Vec::new();
+        for row in order {
+            let lack = if solver.alphas[row] > 0.0 { 1.0 } else { solver.lack(row) };
+            near.extend((lack > -0.2).then_some(row));
+            block.extend((lack > LEAST_LACK).then_some(row));
+            if block.len() == BLOCK {
+                solver.solve(&std::mem::take(&mut block))?;
+            }
         }
-        row.iter().for_each(|&(feature, _)| dense[feature as usize] = 0.0);
+        solver.solve(&std::mem::take(&mut block))?;
     }
-    let data = Dataset::new(factor, rows.iter().map(|row| row.1).collect::<Array1<_>>());
-    let cap = 2.5 / slack;
-    let svm = Svm::<f32, bool>::params().pos_neg_weights(cap, cap).eps(1e-2).linear_kernel().fit(&data)?;
-    for ((row, _), alpha) in rows.iter().zip(&svm.alpha) {
-        row.iter()
-            .for_each(|&(feature, value)| dense[feature as usize] += alpha * value * scales[feature as usize].powi(2));
+    Ok(solver.model)
+}
+
+impl Solver<'_> {
+    fn sign(&self, row: usize) -> f32 {
+        if self.rows[row].1 { 1.0 } else { -1.0 }
     }
-    Ok((Linear { weights: dense, bias: -svm.rho }, svm.alpha))
+
+    /// How far a row is from a margin of 1 on its own side.
+    fn lack(&self, row: usize) -> f32 {
+        1.0 - self.sign(row) * self.model.margin(self.rows[row].0)
+    }
+
+    fn set_alpha(&mut self, row: usize, alpha: f32) {
+        let step = self.sign(row) * (alpha - std::mem::replace(&mut self.alphas[row], alpha));
+        for &(feature, value) in self.rows[row].0 {
+            self.model.weights[feature as usize] += step * value * self.squares[feature as usize];
+        }
+        self.model.bias += step * CONSTANT;
+    }
+
+    /// Fits the rows of `block` again, with all others held as they are.
+    fn solve(&mut self, block: &[usize]) -> Result<(), SvmError> {
+        block.iter().for_each(|&row| self.set_alpha(row, 0.0));
+        let lacks = block.iter().map(|&row| (row, self.lack(row))).filter(|&(_, lack)| lack > LEAST_LACK);
+        let (block, lacks): (Vec<usize>, Vec<f32>) = lacks.unzip();
+        if block.is_empty() {
+            return Ok(());
+        }
+        // linfa-svm asks a margin of 1 of every row, so each is divided by what it lacks. It also fits a bias of its
+        // own, which is zero when each row comes with its mirror image.
+        let (factor, count) = (self.factor(&block), block.len());
+        let lines = Array2::from_shape_fn((2 * count, count), |(line, column)| {
+            factor[[line / 2, column]] * self.sign(block[line / 2]) / lacks[line / 2] * [1.0, -1.0][line % 2]
+        });
+        let data = Dataset::new(lines, Array1::from_shape_fn(2 * count, |line| line % 2 == 0));
+        let alphas = Svm::<f32, bool>::params().pos_neg_weights(1e3, 1e3).eps(1e-2).linear_kernel().fit(&data)?.alpha;
+        for ((&row, lack), [alpha, mirrored]) in block.iter().zip(lacks).zip(alphas.as_chunks().0) {
+            // The cap keeps one wrong label from pulling without limit.
+            self.set_alpha(row, ((alpha - mirrored) / lack).min(2.5 / self.slack));
+        }
+        Ok(())
+    }
+
+    /// The Cholesky factor of the Gram matrix of `block`. Slack on its diagonal turns a hard margin into the squared
+    /// hinge loss.
+    fn factor(&mut self, block: &[usize]) -> Array2<f32> {
+        let Solver { rows, squares, slack, dense, .. } = self;
+        let mut factor = Array2::<f32>::zeros((block.len(), block.len()));
+        for (i, row) in block.iter().map(|&row| rows[row].0).enumerate() {
+            row.iter().for_each(|&(feature, value)| dense[feature as usize] = value * squares[feature as usize]);
+            for (j, other) in block[..=i].iter().map(|&row| rows[row].0).enumerate() {
+                let product: f32 = other.iter().map(|&(feature, value)| value * dense[feature as usize]).sum();
+                let rest = product + CONSTANT - factor.slice(s![i, ..j]).dot(&factor.slice(s![j, ..j]));
+                factor[[i, j]] = if i == j { (rest + *slack).max(*slack / 2.0).sqrt() } else { rest / factor[[j, j]] };
+            }
+            row.iter().for_each(|&(feature, _)| dense[feature as usize] = 0.0);
+        }
+        factor
+    }
 }
 
 /// Scales that favour the features which tell the two classes apart: their naive Bayes log ratios. Rows keep about
@@ -101,17 +144,25 @@ pub(super) fn ratio_scales(rows: &[(&Vector, bool)], is_used: &[bool]) -> Vec<f3
         .collect()
 }
 
-/// The mean of models fitted on random parts of `rows`. Mining suits rows that are nearly all easy. Where the
-/// classes overlap it would pick only the doubtful labels, and this does better.
-pub(super) fn fit_in_parts(rows: &[(&Vector, bool)], scales: &[f32], slack: f32) -> Result<Linear, SvmError> {
-    let mut rows = rows.to_vec();
-    Rng::with_seed(0).shuffle(&mut rows);
-    let parts = rows.len().div_ceil(LARGEST).max(1);
-    let mut mean = Linear { weights: vec![0.0; scales.len()], bias: 0.0 };
-    for part in rows.chunks(rows.len().div_ceil(parts).max(1)) {
-        let model = fit_exactly(part, scales, slack / parts as f32)?.0;
-        mean.weights.iter_mut().zip(model.weights).for_each(|(mean, weight)| *mean += weight / parts as f32);
-        mean.bias += model.bias / parts as f32;
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blocks_end_near_the_optimum_of_all_rows() {
+        let mut rng = Rng::with_seed(1);
+        let vectors: Vec<Vector> =
+            (0..600).map(|_| (0..8).map(|at| (at * 40 + rng.u32(..40), 0.35)).collect()).collect();
+        let rows: Vec<_> = vectors.iter().map(|row| (row, (row[0].0 < 10) != (rng.u8(..20) == 0))).collect();
+        let model = fit(&rows, &[1.0; 320], 1.0).unwrap();
+        // At the optimum, the weights are the sum of the rows, each times what it lacks of its margin.
+        let mut gradient = model.weights.clone();
+        for &(row, truth) in &rows {
+            let sign = if truth { 1.0 } else { -1.0 };
+            let lack = (1.0 - sign * model.margin(row)).max(0.0);
+            row.iter().for_each(|&(feature, value)| gradient[feature as usize] -= sign * lack * value);
+        }
+        let length = |vector: &[f32]| vector.iter().map(|value| value * value).sum::<f32>().sqrt();
+        assert!(length(&gradient) < 0.1 * length(&model.weights), "{} {}", length(&gradient), length(&model.weights));
     }
-    Ok(mean)
 }
