@@ -26,7 +26,7 @@ use page::Page;
 use tfidf::Vectoriser;
 pub use train::{Document, TrainError, train};
 
-/// The SVCs clear a passage whose likeliest fact is less likely than this.
+/// The SVCs clear a passage that is less likely than this to state a fact.
 const GATE: f32 = 0.04;
 
 /// Which model has the last word.
@@ -99,7 +99,7 @@ impl Worker<'_> {
             page.read_with_terms(passage, &lists.terms, &mut self.text);
             sums.push(svc.sums(self.vectoriser.vector(&self.text)));
         }
-        let bests: Vec<f32> = sums.iter().map(|sums| best(&svc.facts(sums))).collect();
+        let bests: Vec<f32> = sums.iter().map(|sums| svc.any_fact(sums)).collect();
         let gate = if mode == Mode::Lightgbm { f32::MIN } else { logit(GATE) };
         let linker = Linker::new(&page, lists);
         for index in (0..bests.len()).filter(|&index| bests[index] >= gate) {
@@ -117,7 +117,8 @@ impl Worker<'_> {
             // Nearly every name in the training text is a true one, so the models heed a doubtful name too little.
             let probability = probability * names[reading.link.name].score.sqrt();
             // Neighbouring labels blur, so doubt about which one applies must not lower the likeliest one's score.
-            let scores = reading.facts.map(|fact| probability * sigmoid(fact) / sigmoid(bests[index]).max(1e-30));
+            let scores =
+                reading.facts.map(|fact| probability * sigmoid(fact) / sigmoid(best(&reading.facts)).max(1e-30));
             let (passage, person) = (page.passages[index].clone(), names[reading.link.name].chars.clone());
             let basis = explain::Basis { page: &page, sums: &sums, index, reading: &reading, vector, inputs };
             found(Suspect { passage, person, scores }, basis);

@@ -16,7 +16,8 @@ use crate::{
 };
 
 /// The trees' first inputs, which come from the SVCs. The link's features and then some n-grams follow.
-pub(crate) const SVC_INPUTS: [&str; 6] = [
+pub(crate) const SVC_INPUTS: [&str; 7] = [
+    "SVC: any fact",
     "SVC: likeliest fact",
     "SVC: second likeliest fact",
     "SVC: about a named person",
@@ -124,6 +125,8 @@ pub(crate) fn best(log_odds: &PerLabel<f32>) -> f32 {
 pub(crate) struct Reading {
     /// For each label, the log odds that it states such a fact.
     pub facts: PerLabel<f32>,
+    /// The log odds that it states any.
+    pub any_fact: f32,
     /// The log odds that it is about a named, real person.
     pub named: f32,
     pub link: Link,
@@ -131,15 +134,20 @@ pub(crate) struct Reading {
 
 impl Reading {
     pub fn new(svc: &Svc, page: &Page, sums: &[Lanes], index: usize, link: Link) -> Reading {
-        Reading { facts: svc.facts(&sums[index]), named: svc.link(page, sums, index, &link), link }
+        Reading {
+            facts: svc.facts(&sums[index]),
+            any_fact: svc.any_fact(&sums[index]),
+            named: svc.link(page, sums, index, &link),
+            link,
+        }
     }
 
     /// The log odds of both: a fact, and about such a person.
     pub fn log_odds(&self) -> f32 {
-        hairyo_core::logit(sigmoid(best(&self.facts)) * sigmoid(self.named))
+        hairyo_core::logit(sigmoid(self.any_fact) * sigmoid(self.named))
     }
 
-    /// The trees' inputs. `bests` holds each passage's [`best`] fact.
+    /// The trees' inputs. `bests` holds each passage's log odds of any fact.
     pub fn inputs(&self, page: &Page, bests: &[f32], index: usize, vector: &Vector, grams: &[u32]) -> Vec<f32> {
         let mut sorted = self.facts;
         sorted.sort_by(|a, b| b.total_cmp(a));
@@ -147,7 +155,8 @@ impl Reading {
         let beside =
             others.clone().filter(|other| other.abs_diff(index) == 1).map(|other| bests[other]).fold(-20.0, f32::max);
         let around = others.map(|other| sigmoid(bests[other])).sum();
-        let from_svc: [f32; SVC_INPUTS.len()] = [sorted[0], sorted[1], self.named, self.log_odds(), beside, around];
+        let from_svc: [f32; SVC_INPUTS.len()] =
+            [self.any_fact, sorted[0], sorted[1], self.named, self.log_odds(), beside, around];
         let mut inputs = [&from_svc[..], &self.facts, &self.link.features].concat();
         inputs.resize(DENSE_INPUTS + grams.len(), 0.0);
         for (gram, value) in vector {

@@ -4,12 +4,14 @@
 use hairyo_core::{Calibration, Label, PerLabel};
 use serde::{Deserialize, Serialize};
 
-use crate::{link::Link, page::Page, tfidf::Vector};
+use crate::{link::Link, model::best, page::Page, tfidf::Vector};
 
 /// An n-gram has a weight for each label, then three for the link: for when it is in the passage itself, in its
 /// context, and in the passage that holds the name. So one pass over a page serves every model.
 pub(crate) const LANES: usize = 16;
 pub(crate) const LINK_LANE: usize = Label::ALL.len();
+/// The last lane is for a fact with any label.
+pub(crate) const ANY_LANE: usize = LANES - 1;
 /// How much each of those three weighs, and how much the link's own features do.
 const OWN: f32 = 1.0;
 const CONTEXT: f32 = 0.8;
@@ -24,10 +26,10 @@ pub(crate) struct Svc {
     pub weights: Vec<Lanes>,
     /// For each of a link's features.
     pub link_weights: Vec<f32>,
-    /// For each label, then for the link.
+    /// For each lane that starts a model.
     pub biases: Lanes,
     /// From margins to probabilities, in the same order.
-    pub calibration: [Calibration; LINK_LANE + 1],
+    pub calibration: [Calibration; LANES],
 }
 
 /// The passages whose n-grams count toward a link: each with the lane after [`LINK_LANE`] to read, and its weight.
@@ -59,6 +61,12 @@ impl Svc {
     /// For each label, the log odds that the passage with these `sums` states such a fact.
     pub fn facts(&self, sums: &Lanes) -> PerLabel<f32> {
         std::array::from_fn(|label| self.log_odds(label, sums[label]))
+    }
+
+    /// The log odds that it states any of them. Neighbouring labels share a passage's probability, so the likeliest
+    /// label alone says too little.
+    pub fn any_fact(&self, sums: &Lanes) -> f32 {
+        (best(&self.facts(sums)) + self.log_odds(ANY_LANE, sums[ANY_LANE])) / 2.0
     }
 
     /// The log odds that a passage is about a named, real person. `sums` is for every passage of the page.

@@ -9,14 +9,14 @@ mod boost;
 mod corpus;
 mod svm;
 
-use hairyo_core::{Calibration, Label, hash, logit};
+use hairyo_core::{Calibration, Label, Labels, hash, logit};
 use rayon::prelude::*;
 
 use crate::{
     Classifier, GATE,
     link::{self, Link, Linker},
-    model::{Lists, Reading, best},
-    svc::{LANES, LINK_FEATURE, LINK_LANE, Lanes, Svc, link_terms},
+    model::{Lists, Reading},
+    svc::{ANY_LANE, LANES, LINK_FEATURE, LINK_LANE, Lanes, Svc, link_terms},
     tfidf::{self, Vector, Vocabulary},
 };
 pub use corpus::Document;
@@ -81,7 +81,7 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
         weights: vec![[0.0; LANES]; vocabulary.keys.len()],
         link_weights: vec![0.0; link::FEATURES],
         biases: [0.0; LANES],
-        calibration: [MARGIN; LINK_LANE + 1],
+        calibration: [MARGIN; LANES],
     };
     let mut svcs = vec![empty; FOLDS];
     progress("fitting an SVC for each label");
@@ -97,7 +97,7 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
     let bests = samples
         .iter()
         .zip(sums_of(&svcs))
-        .map(|(sample, sums)| sums.iter().map(|sums| best(&svcs[fold(sample)].facts(sums))).collect());
+        .map(|(sample, sums)| sums.iter().map(|sums| svcs[fold(sample)].any_fact(sums)).collect());
     let bests: Vec<Vec<f32>> = bests.collect();
     let (candidates, links): (Vec<Candidate>, Vec<Link>) =
         (0..samples.len()).into_par_iter().flat_map_iter(|at| candidates(at, &samples[at], &bests[at], &lists)).unzip();
@@ -141,12 +141,12 @@ fn cross_fit(
 fn fit_facts(samples: &[Sample], vocabulary: &Vocabulary, svcs: &mut [Svc]) -> Result<(), TrainError> {
     // Whose fact it is, is the link's question.
     let is_about_fact: Vec<bool> = vocabulary.keys.iter().map(|&key| !tfidf::has_name(key)).collect();
-    let fit_label = |label: &Label| {
+    let fit_lane = |lane: usize| {
+        let fits = |labels: Labels| Label::ALL.get(lane).map_or(!labels.is_empty(), |&label| labels.contains(label));
         let mut rows = Vec::new();
         for sample in samples {
-            let has_label =
-                sample.labels.contains(*label) || sample.facts.iter().any(|(fact, _)| fact.labels.contains(*label));
-            let facts = sample.facts.iter().filter(|(fact, _)| fact.labels.contains(*label));
+            let has_label = fits(sample.labels) || sample.facts.iter().any(|(fact, _)| fits(fact.labels));
+            let facts = sample.facts.iter().filter(|(fact, _)| fits(fact.labels));
             rows.extend(facts.map(|(_, vector)| (vector, true, fold(sample))));
             // A document often says its fact again where no mark is, so its other passages are no sure negatives.
             rows.extend(sample.vectors.iter().filter(|_| !has_label).map(|vector| (vector, false, fold(sample))));
@@ -156,8 +156,9 @@ fn fit_facts(samples: &[Sample], vocabulary: &Vocabulary, svcs: &mut [Svc]) -> R
         rows.retain(|(row, ..)| seen.insert(row.iter().fold(1, |key, &(gram, _)| hash::mix(key, gram.into()))));
         cross_fit(&rows, |rows| svm::fit(rows, &svm::ratio_scales(rows, &is_about_fact), FACT_SLACK))
     };
-    let fitted: Vec<_> = Label::ALL.par_iter().map(fit_label).collect::<Result<_, _>>()?;
-    for (lane, (models, calibration)) in fitted.into_iter().enumerate() {
+    let lanes: Vec<usize> = (0..Label::ALL.len()).chain([ANY_LANE]).collect();
+    let fitted: Vec<_> = lanes.par_iter().map(|&lane| fit_lane(lane)).collect::<Result<_, _>>()?;
+    for (lane, (models, calibration)) in lanes.into_iter().zip(fitted) {
         for (svc, model) in svcs.iter_mut().zip(models) {
             svc.weights.iter_mut().zip(model.weights).for_each(|(lanes, weight)| lanes[lane] = weight);
             (svc.biases[lane], svc.calibration[lane]) = (model.bias, calibration);
