@@ -59,11 +59,6 @@ fn no_feature_is_the_name_of_a_person_in_the_training_text() {
         .flat_map(|mark| text.split(mark).skip(1))
         .filter_map(|rest| Some(rest.split_once('}')?.0));
     let names: Vec<&str> = names.filter(|name| name.chars().count() > 1).collect();
-    // 光 and さくら are words as well. What is marked as a name in half of its uses is a name.
-    let is_name =
-        |word: &str| 2 * names.iter().filter(|name| name.contains(word)).count() >= text.matches(word).count();
-    let known: std::collections::BTreeSet<&str> =
-        names.iter().copied().filter(|name| features.contains(*name)).collect();
     assert!(names.len() > 5000 && features.len() > 10_000);
-    assert_eq!(known.into_iter().filter(|word| is_name(word)).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(names.into_iter().filter(|name| features.contains(*name)).collect::<Vec<_>>(), [""; 0]);
 }

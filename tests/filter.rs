@@ -65,7 +65,7 @@ fn other_fields_stay_byte_for_byte() {
 #[test]
 fn the_output_does_not_depend_on_threads_or_neighbours() {
     let dir = Scratch::new();
-    let generated = dir.run("synth --count 12000 --eval").ok() + SAMPLE;
+    let generated = dir.run("synth --count 20000 --eval").ok() + SAMPLE;
     assert!(generated.len() > 4 << 20, "it must fill several batches");
     dir.write("a.jsonl", &generated).write("sample.jsonl", SAMPLE);
     dir.run("filter a.jsonl sample.jsonl --out out --threads 1").ok();

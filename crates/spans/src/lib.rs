@@ -94,12 +94,15 @@ impl Worker<'_> {
         let names = join(names);
         candidates.retain(|found| match found.kind {
             SpanType::Person => found.score >= thresholds.person,
-            SpanType::Company => found.score >= thresholds.company,
+            // The training data counts railway lines and roads as facilities, but they are places.
+            SpanType::Company => found.score >= thresholds.company && chars[found.chars.end - 1] != '線',
             _ => found.score >= thresholds.address && patterns::has_number(&chars[found.chars.clone()]),
         });
         let has_person = candidates.iter().any(|found| found.kind == SpanType::Person);
         candidates.extend(patterns::find(chars, gazetteer, has_person));
-        Found { spans: join(candidates), names }
+        let mut spans = join(candidates);
+        patterns::add_rooms(chars, &mut spans);
+        Found { spans, names }
     }
 }
 
@@ -109,7 +112,10 @@ fn join(mut mentions: Vec<Mention>) -> Vec<Mention> {
     mentions.sort_by_key(|found| (found.chars.start, std::cmp::Reverse(found.chars.end)));
     let mut joined: Vec<Mention> = Vec::with_capacity(mentions.len());
     for mut next in mentions {
+        // Whatever lies before the last one's start is already covered.
+        next.chars.start = next.chars.start.max(joined.last().map_or(0, |last| last.chars.start));
         match joined.last_mut() {
+            _ if next.chars.is_empty() => {}
             Some(last) if next.kind == last.kind && next.chars.start <= last.chars.end => {
                 last.chars.end = last.chars.end.max(next.chars.end);
                 last.score = last.score.max(next.score);

@@ -64,6 +64,7 @@ pub(crate) fn spread(chars: &[char], gazetteer: &Gazetteer, candidates: &mut Vec
     let is_distinct = |name: &[char]| match Script::of_word(name[0]) {
         _ if gazetteer.lists(name, Class::Word.bit()) && !gazetteer.lists(name, Class::CommonSurname.bit()) => false,
         Script::Kanji | Script::Katakana => name.len() >= 2,
+        Script::Lower if !name.iter().any(char::is_ascii_lowercase) => name.len() >= 3,
         _ => name.len() >= 4,
     };
     known.retain(|name, _| is_distinct(name));

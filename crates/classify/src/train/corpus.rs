@@ -19,6 +19,8 @@ const LEAST_GROUPS: u32 = 3;
 pub struct Document {
     chars: Vec<char>,
     names: Vec<Mention>,
+    /// The names that its spans mark, found or not.
+    marked_names: Vec<Range<usize>>,
     labels: Labels,
     /// `None` if the labels do not say where they are stated.
     facts: Option<Vec<Fact>>,
@@ -43,8 +45,10 @@ impl Document {
         };
         let facts =
             example.facts.as_ref().filter(|facts| !facts.is_empty()).map(|facts| facts.iter().map(fact).collect());
+        let people = example.spans.iter().flatten().filter(|span| span.kind == "person");
+        let marked_names = people.map(|span| view.chars_in(&code_points.to_bytes(span.start..span.end))).collect();
         let labels = example.labels.unwrap_or_default();
-        Document { chars: view.chars().to_vec(), names, labels, facts, group: example.split_key() }
+        Document { chars: view.chars().to_vec(), names, marked_names, labels, facts, group: example.split_key() }
     }
 }
 
@@ -103,7 +107,7 @@ fn vocabulary(documents: &[&Document], terms: &Terms) -> Vocabulary {
         groups: u32,
         /// Groups with labels or facts, where the words that matter are.
         marked: u32,
-        as_name: u32,
+        as_name: u64,
         last_group: Option<usize>,
     }
     let mut counts: HashMap<u64, Count> = HashMap::new();
@@ -122,14 +126,19 @@ fn vocabulary(documents: &[&Document], terms: &Terms) -> Vocabulary {
                 }
             }
         }
-        for name in document.names.iter().filter(|name| name.score >= 0.5 && (2..=4).contains(&name.chars.len())) {
-            let key = document.chars[name.chars.clone()].iter().fold(0, |key, &c| key << 16 | u64::from(c).min(0xFFFD));
-            counts.entry(key).or_default().as_name += 1;
+        // A marked name is never a feature. A found one may be a mistake, so it is only counted.
+        let found = document.names.iter().filter(|name| name.score >= 0.5).map(|name| (&name.chars, 1));
+        for (name, weight) in found.chain(document.marked_names.iter().map(|name| (name, u64::from(u32::MAX)))) {
+            if let Some(key) = grams(&document.chars[name.clone()]).max().filter(|_| (2..=4).contains(&name.len())) {
+                counts.entry(key).or_default().as_name += weight;
+            }
         }
     }
     // A word that is often taken for a name is one that the span model missed here.
-    let mut grams: Vec<_> =
-        counts.iter().filter(|(_, count)| count.groups >= LEAST_GROUPS && count.as_name * 5 < count.passages).collect();
+    let mut grams: Vec<_> = counts
+        .iter()
+        .filter(|(_, count)| count.groups >= LEAST_GROUPS && count.as_name * 5 < count.passages.into())
+        .collect();
     // The vocabulary takes them in this order. Longer ones need more support.
     let length = |key: u64| key.ilog2() / 16;
     grams.sort_by_key(|&(&key, count)| {

@@ -13,7 +13,7 @@ use ndarray::{Array1, Array2, s};
 use crate::tfidf::Vector;
 
 const BLOCK: usize = 24;
-const PASSES: usize = 12;
+const PASSES: usize = 28;
 /// Rows that are well clear of the margin are looked at again only in one pass of this many.
 const FULL_PASS: usize = 5;
 /// The square of a constant feature, whose weight is the bias.
@@ -155,14 +155,24 @@ mod tests {
             (0..600).map(|_| (0..8).map(|at| (at * 40 + rng.u32(..40), 0.35)).collect()).collect();
         let rows: Vec<_> = vectors.iter().map(|row| (row, (row[0].0 < 10) != (rng.u8(..20) == 0))).collect();
         let model = fit(&rows, &[1.0; 320], 1.0).unwrap();
-        // At the optimum, the weights are the sum of the rows, each times what it lacks of its margin.
-        let mut gradient = model.weights.clone();
-        for &(row, truth) in &rows {
-            let sign = if truth { 1.0 } else { -1.0 };
-            let lack = (1.0 - sign * model.margin(row)).max(0.0);
-            row.iter().for_each(|&(feature, value)| gradient[feature as usize] -= sign * lack * value);
+        let sign = |truth: bool| if truth { 1.0 } else { -1.0 };
+        let lack = |model: &Linear, (row, truth): (&Vector, bool)| (1.0 - sign(truth) * model.margin(row)).max(0.0);
+        let cost = |model: &Linear| {
+            let terms = model.weights.iter().copied().chain(rows.iter().map(|&row| lack(model, row)));
+            terms.map(|term| term * term).sum::<f32>() + model.bias.powi(2) / CONSTANT
+        };
+        // Plain gradient descent on that cost.
+        let mut best = Linear { weights: vec![0.0; 320], bias: 0.0 };
+        for _ in 0..3000 {
+            let mut next =
+                Linear { weights: best.weights.iter().map(|weight| weight * 0.997).collect(), bias: best.bias * 0.997 };
+            for &(row, truth) in &rows {
+                let step = 0.003 * sign(truth) * lack(&best, (row, truth));
+                row.iter().for_each(|&(feature, value)| next.weights[feature as usize] += step * value);
+                next.bias += step * CONSTANT;
+            }
+            best = next;
         }
-        let length = |vector: &[f32]| vector.iter().map(|value| value * value).sum::<f32>().sqrt();
-        assert!(length(&gradient) < 0.1 * length(&model.weights), "{} {}", length(&gradient), length(&model.weights));
+        assert!(cost(&model) < 1.02 * cost(&best), "{} {}", cost(&model), cost(&best));
     }
 }

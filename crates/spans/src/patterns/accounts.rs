@@ -4,9 +4,25 @@ use hairyo_core::SpanType;
 
 use super::{Hit, Text};
 
-const AT_SIGNS: [&str; 14] =
-    ["@", "[at]", "(at)", "<at>", "{at}", "[@]", "(@)", "[アット]", "(アット)", "(アットマーク)", "★", "☆", "●", "■"];
-const DOTS: [&str; 3] = ["[dot]", "(dot)", "[.]"];
+const AT_SIGNS: [&str; 16] = [
+    "@",
+    "アットマーク",
+    "アット",
+    "[at]",
+    "(at)",
+    "<at>",
+    "{at}",
+    "[@]",
+    "(@)",
+    "[アット]",
+    "(アット)",
+    "(アットマーク)",
+    "★",
+    "☆",
+    "●",
+    "■",
+];
+const DOTS: [&str; 4] = ["ドット", "[dot]", "(dot)", "[.]"];
 const FILE_ENDINGS: [&str; 7] = ["png", "jpg", "jpeg", "gif", "svg", "webp", "js"];
 /// Words of programs and style sheets that follow an @.
 const KEYWORDS: [&str; 14] = [

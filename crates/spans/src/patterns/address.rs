@@ -1,6 +1,8 @@
 //! Street addresses: block and house numbers that follow a listed place. The tagger adds buildings and odd forms.
 
-use hairyo_core::{Script, SpanType};
+use std::ops::Range;
+
+use hairyo_core::{Mention, Script, SpanType};
 
 use super::{Hit, Text, is_dash};
 use crate::gazetteer::{Class, Gazetteer};
@@ -10,6 +12,25 @@ const COUNTERS: &str = "年月日時分秒人名件個回歳才円%位点勝敗�
 
 pub(super) fn is_numeral(c: char) -> bool {
     matches!(c, '0'..='9' | '〇' | '一' | '二' | '三' | '四' | '五' | '六' | '七' | '八' | '九' | '十' | '百' | '千')
+}
+
+/// Adds the room numbers that directly follow an address, or a building named after one. `spans` are in order.
+pub(crate) fn add_rooms(chars: &[char], spans: &mut [Mention]) {
+    let (text, mut address_end) = (Text(chars), None);
+    for index in 0..spans.len() {
+        let Mention { chars: Range { start, end }, kind, .. } = spans[index];
+        let is_building = kind == SpanType::Company && address_end.is_some_and(|address_end| start <= address_end + 1);
+        if kind == SpanType::Address || is_building {
+            let room_end = text.run(end, 5, |c| c.is_ascii_digit());
+            let room_end = text.word_at(room_end, &["号室", "号"]).filter(|_| room_end > end).unwrap_or(room_end);
+            if !COUNTERS.contains(text.at(room_end))
+                && spans.get(index + 1).is_none_or(|next| room_end <= next.chars.start)
+            {
+                spans[index].chars.end = room_end;
+            }
+            address_end = Some(spans[index].chars.end);
+        }
+    }
 }
 
 /// The address whose numbers are in kanji and have their first unit at `unit`.
@@ -56,7 +77,9 @@ pub(super) fn at(text: Text, first: usize, gazetteer: &Gazetteer) -> Hit {
         }
         let town = &text.0[at..place_end];
         let is_plain = town.len() <= 12 && !town.iter().any(|&c| Script::of(c) == Script::Hiragana || c == '第');
-        at > start && (gazetteer.lists(town, Class::Town.bit()) || (is_plain && (has_unit || numbers > 2)))
+        at > start
+            && (gazetteer.lists(town, Class::Town.bit())
+                || (is_plain && (has_unit || numbers > 2 || town.contains(&'字') || town.contains(&'町'))))
     };
     let start = (earliest..place_end).find(|&start| leads_to_numbers(start));
     let start = start.or_else(|| (earliest..place_end).find(|&start| has_unit && numbers > 1 && is_town(start)))?;

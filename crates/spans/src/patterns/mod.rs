@@ -12,6 +12,7 @@ use std::ops::Range;
 use hairyo_core::{Mention, SpanType};
 
 use crate::gazetteer::Gazetteer;
+pub(crate) use address::add_rooms;
 
 /// Whether `chars` holds a number in digits or in kanji, as every street address does.
 pub(crate) fn has_number(chars: &[char]) -> bool {
@@ -29,6 +30,7 @@ pub(crate) fn find(chars: &[char], gazetteer: &Gazetteer, has_person: bool) -> V
             '0'..='9' if text.at(at.wrapping_sub(1)).is_ascii_digit() => None,
             '0'..='9' => numbers::at(text, at, gazetteer, has_person).or_else(|| address::at(text, at, gazetteer)),
             '丁' | '番' | 'ノ' => address::in_kanji(text, at, gazetteer),
+            '〇' | '〒' => numbers::in_kanji(text, at, gazetteer),
             '/' => accounts::profile(text, at),
             _ => accounts::email(text, at).or_else(|| accounts::handle(text, at)),
         };
@@ -40,7 +42,10 @@ pub(crate) fn find(chars: &[char], gazetteer: &Gazetteer, has_person: bool) -> V
 
 #[inline]
 fn is_trigger(c: char) -> bool {
-    matches!(c, '/'..='9' | '@' | '[' | '(' | '<' | '{' | '★' | '☆' | '●' | '■' | '丁' | '番' | 'ノ')
+    matches!(
+        c,
+        '/'..='9' | '@' | '[' | '(' | '<' | '{' | '★' | '☆' | '●' | '■' | '丁' | '番' | 'ノ' | '〇' | '〒' | 'ア'
+    )
 }
 
 type Hit = Option<(SpanType, Range<usize>)>;
@@ -123,6 +128,7 @@ mod tests {
             "携帯<phone:09000001234>です。(<phone:0120-000-123>)",
             "<phone:+81-3-0000-1234> / <phone:+81 (0)90 0000 1234> / <phone:+1 202 555 0100>",
             "電話 <phone:3000-1234>、<phone:0120-00-12-34>、<phone:03.0000.1234>",
+            "電話　<phone:〇七五－〇〇〇－一二三四>、〒<postal:六〇〇－〇〇〇〇>、二〇二四年",
             "2024 <phone:03-0000-1234> <phone:06-0000-1234>",
         ]);
     }
@@ -134,8 +140,17 @@ mod tests {
             "〒<postal:１００００００>、<postal:100-0000> 東京都",
             "住所は<address:港区芝九丁目9番9号>、<address:青葉台９丁目９ー９>へ",
             "<address:札幌市中央区北9条西9丁目9>、<address:東京都港区芝九丁目九番九号>、<address:港区芝九ノ九ノ九>",
-            "<address:港区大字芝999番地の9>に",
+            "<address:港区大字芝999番地の9>に、<address:港区芝字台99-9>へ",
         ]);
+    }
+
+    #[test]
+    fn a_room_number_goes_with_its_building() {
+        let chars: Vec<char> = "芝9-9 青葉荘208号室、青葉荘10名".chars().collect();
+        let spans = [(0..4, SpanType::Address), (5..8, SpanType::Company), (14..17, SpanType::Company)];
+        let mut spans = spans.map(|(chars, kind)| Mention { chars, kind, score: 1.0 });
+        add_rooms(&chars, &mut spans);
+        assert_eq!(spans.map(|span| span.chars), [0..4, 5..13, 14..17]);
     }
 
     #[test]
@@ -143,6 +158,7 @@ mod tests {
         check(&[
             "連絡は<email:t.tokura+a@example.co.jp>まで。<email:ｍｉｓａ＠ｅｘａｍｐｌｅ．ｊｐ>.",
             "<email:misa [at] example [dot] jp>、<email:misa(at)example.jp>、<email:misa★example.jp>",
+            "宛先は <email:misaアットexampleドットjp> です。アットホーム",
             "X:<handle:@misa_cafe>、https://twitter.com/<handle:misa_cafe>/status/1 と instagram.com/<handle:misa.cafe>",
         ]);
     }

@@ -144,6 +144,18 @@ fn birth_date(text: Text, start: usize) -> Option<Range<usize>> {
         .then_some(start..end)
 }
 
+/// The phone number or postal code in kanji that starts with the 〇 or the 〒 at `sign`.
+pub(super) fn in_kanji(text: Text, sign: usize, gazetteer: &Gazetteer) -> Hit {
+    let digit = |c: char| {
+        "〇一二三四五六七八九".chars().zip('0'..='9').find_map(|(kanji, digit)| (kanji == c).then_some(digit))
+    };
+    let start = if text.at(sign) == '〒' { text.run(sign + 1, 1, |c| c == ' ') } else { sign };
+    digit(text.at(start)).filter(|_| digit(text.at(start.wrapping_sub(1))).is_none())?;
+    let from = start.saturating_sub(16);
+    let around: Vec<char> = text.0[from..].iter().take(48).map(|&c| digit(c).unwrap_or(c)).collect();
+    at(Text(&around), start - from, gazetteer, false).map(|(kind, place)| (kind, from + place.start..from + place.end))
+}
+
 /// The number whose first digit is at `start`.
 pub(super) fn at(text: Text, start: usize, gazetteer: &Gazetteer, has_person: bool) -> Hit {
     if has_person && let Some(date) = birth_date(text, start) {

@@ -193,15 +193,33 @@ impl<'a> TaggerWorker<'a> {
     }
 }
 
-/// The parts of `place` on each line, without the spaces and separators at their ends. Masking must keep lines.
+/// The parts of `place` on each line, without the separators and the unmatched brackets at their ends. Masking must
+/// keep lines.
 fn lines(chars: &[char], place: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    let is_loose = |c: &&char| Script::of(**c) == Script::Space || "・、。,:/「」『』【】".contains(**c);
     let mut start = place.start;
     chars[place].split(|&c| c == '\n').filter_map(move |line| {
         let line_start = start;
         start += line.len() + 1;
+        let is_loose = |c: &&char| match **c {
+            '(' | ')' => !line.contains(&'(') || !line.contains(&')'),
+            c => Script::of(c) == Script::Space || "・、。,:/「」『』【】".contains(c),
+        };
         let [before, after] =
             [line.iter().take_while(is_loose).count(), line.iter().rev().take_while(is_loose).count()];
-        line.iter().any(|c| c.is_alphanumeric()).then(|| line_start + before..line_start + line.len() - after)
+        line.iter()
+            .any(|&c| c.is_alphanumeric() && c != 'ー')
+            .then(|| line_start + before..line_start + line.len() - after)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_keeps_lines_and_brackets_whole() {
+        let chars: Vec<char> = "「戸倉)\nー≦\n(株)みなと、".chars().collect();
+        let parts: Vec<String> = lines(&chars, 0..chars.len()).map(|place| chars[place].iter().collect()).collect();
+        assert_eq!(parts, ["戸倉", "(株)みなと"]);
+    }
 }

@@ -131,31 +131,35 @@ mod tests {
         let hashed: Vec<[f32; LANE]> = (0..20).map(|_| std::array::from_fn(|_| rng.f32() - 0.5)).collect();
         let plain = vec![[0.0; WIDTH]; PLAIN_ROWS];
         let weights = Weights((0..Weights::COUNT).map(|_| (rng.f32() - 0.5) * 0.2).collect());
-        let mut features = [Features::default(); 7];
-        features.iter_mut().for_each(|features| features.hashed = std::array::from_fn(|_| rng.u32(..20)));
+        // The rounding in the forward pass is noise, which many windows average out.
+        let mut windows = [[Features::default(); 7]; 400];
+        windows.iter_mut().flatten().for_each(|features| features.hashed = std::array::from_fn(|_| rng.u32(..20)));
         // With one character's tag fixed, the loss is minus the log of that tag's probability.
         let allowed = [0x1FFF, 0x1FFF, 0x1FFF, 0b10, 0x1FFF, 0x1FFF, 0x1FFF];
         let run = |weights: &Weights| {
             let network = Network::new(Embeddings { plain: &plain, hashed: &hashed, scale: 1.0 }, weights);
             let mut gradient = Gradient::new();
-            add(&mut gradient, &network, &features, &allowed);
-            crf::run(&mut gradient.chain, &gradient.activations.scores, None, &network.transitions);
-            (-gradient.chain.marginals[3][1].ln(), gradient.weights.0)
+            let losses = windows.iter().map(|features| {
+                add(&mut gradient, &network, features, &allowed);
+                crf::run(&mut gradient.chain, &gradient.activations.scores, None, &network.transitions);
+                -gradient.chain.marginals[3][1].ln()
+            });
+            (losses.sum::<f32>(), gradient.weights.0)
         };
         let gradient = run(&weights).1;
         // Each slice of the weights is moved along its own gradient, so that every layer is checked.
         for start in (0..Weights::COUNT).step_by(2000) {
             let slice = start..Weights::COUNT.min(start + 2000);
             let norm = gradient[slice.clone()].iter().map(|g| g * g).sum::<f32>().sqrt();
-            let [down, up] = [-0.02, 0.02].map(|step| {
+            let [down, up] = [-0.1, 0.1].map(|step| {
                 let mut moved = weights.clone();
                 slice.clone().for_each(|at| moved.0[at] += step * gradient[at] / norm);
                 run(&moved).0
             });
             assert!(
-                ((up - down) / 0.04 - norm).abs() < 0.1 * norm + 0.005,
+                ((up - down) / 0.2 - norm).abs() < 0.1 * norm + 0.005,
                 "{slice:?}: {} and {norm}",
-                (up - down) / 0.04
+                (up - down) / 0.2
             );
         }
     }
