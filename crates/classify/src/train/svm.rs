@@ -13,13 +13,16 @@ use ndarray::{Array1, Array2, s};
 use crate::tfidf::Vector;
 
 const BLOCK: usize = 24;
-const PASSES: usize = 28;
+const PASSES: usize = 18;
 /// Rows that are well clear of the margin are looked at again only in one pass of this many.
 const FULL_PASS: usize = 5;
 /// The square of a constant feature, whose weight is the bias.
 const CONSTANT: f32 = 0.25;
-/// A row that lacks less of its margin than this is no support vector.
-const LEAST_LACK: f32 = 0.02;
+/// At the optimum, a row's share is what it lacks of its margin, over the slack. The difference pulls at the share,
+/// and a smaller pull than this is left alone.
+const LEAST_PULL: f32 = 0.02;
+/// A row counts as lacking at most this much, so that one wrong label cannot pull without limit.
+const MOST_LACK: f32 = 2.5;
 
 /// A fitted model. Its margin is the product of `weights` and a row, plus `bias`.
 pub(super) struct Linear {
@@ -56,9 +59,12 @@ pub(super) fn fit(rows: &[(&Vector, bool)], scales: &[f32], slack: f32) -> Resul
         rng.shuffle(&mut order);
         near = Vec::new();
         for row in order {
-            let lack = if solver.alphas[row] > 0.0 { 1.0 } else { solver.lack(row) };
-            near.extend((lack > -0.2).then_some(row));
-            block.extend((lack > LEAST_LACK).then_some(row));
+            let (lack, alpha) = (solver.lack(row), solver.alphas[row]);
+            near.extend((lack > -0.2 || alpha > 0.0).then_some(row));
+            let pull = lack - slack * alpha;
+            if (pull > LEAST_PULL && alpha < MOST_LACK / slack) || (pull < -LEAST_PULL && alpha > 0.0) {
+                block.push((row, pull));
+            }
             if block.len() == BLOCK {
                 solver.solve(&std::mem::take(&mut block))?;
             }
@@ -86,37 +92,34 @@ impl Solver<'_> {
         self.model.bias += step * CONSTANT;
     }
 
-    /// Fits the rows of `block` again, with all others held as they are.
-    fn solve(&mut self, block: &[usize]) -> Result<(), SvmError> {
-        block.iter().for_each(|&row| self.set_alpha(row, 0.0));
-        let lacks = block.iter().map(|&row| (row, self.lack(row))).filter(|&(_, lack)| lack > LEAST_LACK);
-        let (block, lacks): (Vec<usize>, Vec<f32>) = lacks.unzip();
+    /// Moves the shares of some rows, each the way that it is pulled, with all others held as they are.
+    fn solve(&mut self, block: &[(usize, f32)]) -> Result<(), SvmError> {
         if block.is_empty() {
             return Ok(());
         }
-        // linfa-svm asks a margin of 1 of every row, so each is divided by what it lacks. It also fits a bias of its
-        // own, which is zero when each row comes with its mirror image.
-        let (factor, count) = (self.factor(&block), block.len());
+        // linfa-svm asks a margin of 1 of every row, so each is divided by its pull. It also fits a bias of its own,
+        // which is zero when each row comes with its mirror image.
+        let (factor, count) = (self.factor(block), block.len());
         let lines = Array2::from_shape_fn((2 * count, count), |(line, column)| {
-            factor[[line / 2, column]] * self.sign(block[line / 2]) / lacks[line / 2] * [1.0, -1.0][line % 2]
+            let (row, pull) = block[line / 2];
+            factor[[line / 2, column]] * self.sign(row) / pull * [1.0, -1.0][line % 2]
         });
         let data = Dataset::new(lines, Array1::from_shape_fn(2 * count, |line| line % 2 == 0));
-        let alphas = Svm::<f32, bool>::params().pos_neg_weights(1e3, 1e3).eps(1e-2).linear_kernel().fit(&data)?.alpha;
-        for ((&row, lack), [alpha, mirrored]) in block.iter().zip(lacks).zip(alphas.as_chunks().0) {
-            // The cap keeps one wrong label from pulling without limit.
-            self.set_alpha(row, ((alpha - mirrored) / lack).min(2.5 / self.slack));
+        let steps = Svm::<f32, bool>::params().pos_neg_weights(1e3, 1e3).eps(1e-2).linear_kernel().fit(&data)?.alpha;
+        for (&(row, pull), [step, mirrored]) in block.iter().zip(steps.as_chunks().0) {
+            self.set_alpha(row, (self.alphas[row] + (step - mirrored) / pull).clamp(0.0, MOST_LACK / self.slack));
         }
         Ok(())
     }
 
     /// The Cholesky factor of the Gram matrix of `block`. Slack on its diagonal turns a hard margin into the squared
     /// hinge loss.
-    fn factor(&mut self, block: &[usize]) -> Array2<f32> {
+    fn factor(&mut self, block: &[(usize, f32)]) -> Array2<f32> {
         let Solver { rows, squares, slack, dense, .. } = self;
         let mut factor = Array2::<f32>::zeros((block.len(), block.len()));
-        for (i, row) in block.iter().map(|&row| rows[row].0).enumerate() {
+        for (i, row) in block.iter().map(|&(row, _)| rows[row].0).enumerate() {
             row.iter().for_each(|&(feature, value)| dense[feature as usize] = value * squares[feature as usize]);
-            for (j, other) in block[..=i].iter().map(|&row| rows[row].0).enumerate() {
+            for (j, other) in block[..=i].iter().map(|&(row, _)| rows[row].0).enumerate() {
                 let product: f32 = other.iter().map(|&(feature, value)| value * dense[feature as usize]).sum();
                 let rest = product + CONSTANT - factor.slice(s![i, ..j]).dot(&factor.slice(s![j, ..j]));
                 factor[[i, j]] = if i == j { (rest + *slack).max(*slack / 2.0).sqrt() } else { rest / factor[[j, j]] };
