@@ -21,6 +21,23 @@ SENSITIVE = re.compile(
     "|系|民族|在日|人種|黒人|部落|嫡出|婚外|同性|ゲイ|レズ"
 )
 ABOUT_NOBODY = ("medical_", "statutes", "aozora")
+TERMS = Path(__file__).resolve().parent.parent / "crates/classify/src/terms.txt"
+# A label, its class of terms, the fields that hold a person's own fact, and those that hold a topic.
+FIELDS = [
+    (
+        "medical_history",
+        "disease",
+        "病名 診断名 既往歴 持病 傷病名 現病歴 主病名 基礎疾患",
+        "専門 対象疾患 テーマ 得意分野",
+    ),
+    ("medical_history", "disease", "病名 診断 既往症 疾患名 病歴", "専門分野 研究対象 演題 特集"),
+    ("medical_treatment", "medicine", "服薬 処方薬 内服薬 常用薬", "取扱 テーマ 解説"),
+    ("disability", "disability", "障害名 障害種別 障害の状況 手帳", "支援対象 専門 テーマ"),
+    ("creed", "faith", "宗教 信仰 宗派", "研究分野 テーマ 講座名"),
+    ("criminal_record", "offence", "前科 犯罪歴 確定罪名", "取扱分野 テーマ 相談内容の例"),
+    ("criminal_proceedings", "offence", "容疑 罪名 逮捕容疑", "取扱事件 専門 演題"),
+]
+FORMS = 800
 BACKGROUND_ROWS = 1200
 LONGEST_PIECE = 1500
 
@@ -107,6 +124,38 @@ def buried(rows: list[Row], pages: list[str], rng: random.Random) -> Iterator[Ro
             yield inserted(inserted(row, len(row["text"]), "\n" + after), 0, before + "\n")
 
 
+def forms(written: list[Row], rng: random.Random) -> Iterator[Row]:
+    """Forms, tables and lists, which state a fact with no sentence. Half have the same words with no one's fact."""
+    terms: defaultdict[str, list[str]] = defaultdict(list)
+    for line in TERMS.read_text(encoding="utf-8").splitlines():
+        kind, *words = line.split()
+        terms[kind] += [word for word in words[:30] if len(word) > 2 and not re.search("[ぁ-ん]$", word)]
+    people = (
+        row["text"][span["start"] : span["end"]] for row in written for span in row["spans"] if span["type"] == "person"
+    )
+    names = sorted({name for name in people if re.fullmatch("[一-龥]{2,3} ?[一-龥]{2}", name)})
+    for index in range(FORMS):
+        label, kind, own_fields, other_fields = rng.choice(FIELDS)
+        is_own = index % 2 == 0
+        colon, gap = rng.choice(["：", ": ", "　", "】"]), rng.choice(["\n", "\n", "　", " / "])
+        who = rng.choice(
+            ("氏名 名前 お名前 患者名 利用者 対象者" if is_own else "担当 講師 監修 著者 相談員 担当医").split()
+        )
+        field = rng.choice((own_fields if is_own else other_fields).split())
+        name, value = rng.choice(names), "、".join(rng.sample(terms[kind][:150], rng.choice([1, 1, 2])))
+        if index % 8 < 2:
+            comma = rng.choice([",", "\t", " | "])
+            before, fact = f"{who}{comma}{field}\n", f"{name}{comma}{value}"
+        else:
+            extras = rng.sample(
+                ["年齢：45歳", "性別：女", "住所：市内", "更新日：4月1日", "備考：なし"], rng.randint(0, 2)
+            )
+            bracket = "【" if colon == "】" else ""
+            before, fact = gap.join([bracket + who + colon + name, *extras, ""]), bracket + field + colon + value
+        facts = [{"start": len(before), "end": len(before + fact), "labels": [label], "named": is_own}]
+        yield {"text": before + fact, "labels": [label] if is_own else [], "facts": facts, "group": value}
+
+
 def main(data: Path, work: Path) -> None:
     rng = random.Random(0)
     written, gold = read(work / "written.jsonl"), read(work / "gold.jsonl")
@@ -115,6 +164,7 @@ def main(data: Path, work: Path) -> None:
     harmless = [row for row in written if not row["facts"] and not SENSITIVE.search(row["text"])]
     sentences = [line for row in harmless if not row["spans"] for line in re.findall("[^。\n]+。", row["text"])]
     marked = [row for row in written if row["facts"]]
+    write(work / "forms.jsonl", forms(written, random.Random(1)))
     write(work / "to_swap.jsonl", marked[1::2])
     write(work / "moved.jsonl", moved(marked[::2], sentences, rng))
     write(work / "buried.jsonl", buried(rng.sample(marked, len(marked) // 2), [row["text"] for row in harmless], rng))

@@ -37,6 +37,7 @@ fn ties_the_fact_to_the_person() {
     let cases = [
         (format!("{menu}{SENSITIVE}\n{menu}"), true),
         (format!("陶芸家の三池川聡子さんに話を聞いた。{filler}彼女は五年前に白血病と診断され、半年間入院した。"), true),
+        ("患者名：三池川聡子\n年齢：45歳\n診断名：統合失調症".to_owned(), true),
         (format!("{menu}{NAMED}\n{menu}"), false),
         ("胃がんは早期に発見できれば、内視鏡の手術で治ることが多い病気です。\n監修：三池川聡子 医師".to_owned(), false),
         ("窃盗の疑いで40代の男が逮捕された。戸倉健太署長は「戸締まりを心がけてほしい」と話した。".to_owned(), false),

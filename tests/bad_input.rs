@@ -80,6 +80,35 @@ fn an_input_is_never_in_the_way_of_the_output() {
 }
 
 #[test]
+fn another_dumps_shard_of_the_same_name_is_not_replaced() {
+    let dir = Scratch::new();
+    dir.write("a/0.jsonl", shard(&[PLAIN])).write("b/0.jsonl", shard(&[NAMED, NAMED])).run("filter a --out out").ok();
+    dir.run("filter b --out out").fails(2, &["a/0.jsonl", "same output path"]);
+    assert_eq!((dir.text("out/kept/0.jsonl"), parse(&dir.run("scan a b").ok()).len()), (shard(&[PLAIN]), 3));
+    std::fs::rename(dir.path("a"), dir.path("moved")).unwrap();
+    dir.run("filter moved --out out").ok();
+}
+
+#[cfg(unix)]
+#[test]
+fn what_can_be_read_only_once_is_refused() {
+    Scratch::new().run("filter /dev/null --out out").fails(2, &["not a regular file"]);
+}
+
+#[test]
+fn no_text_reaches_the_report_or_an_error() {
+    let dir = Scratch::new();
+    dir.write("a.jsonl", shard(&[PLAIN]))
+        .write("b.jsonl", r#"{"戸倉":1}"#)
+        .run("filter a.jsonl b.jsonl --out out")
+        .fails(1, &["b.jsonl"]);
+    assert!(dir.text("out/report.json").is_ascii());
+    assert!(
+        dir.write("a.jsonl", r#"{"text":"a","spans":"戸倉"}"#).run("eval a.jsonl").fails(1, &["line 1"]).log.is_ascii()
+    );
+}
+
+#[test]
 fn bad_examples_are_named() {
     let dir = Scratch::new();
     dir.write("a.jsonl", "{\"text\":\"a\",\"labels\":[]}\n{\"text\":\"a\",\"labels\":[\"medical\"]}")
@@ -88,5 +117,8 @@ fn bad_examples_are_named() {
     dir.write("a.jsonl", r#"{"text":"a","spans":[{"start":0,"end":3,"type":"person"}]}"#)
         .run("eval a.jsonl")
         .fails(1, &["line 1", "outside"]);
+    dir.write("a.jsonl", r#"{"text":"a","spans":[{"start":0,"end":1,"type":"PERSON"}]}"#)
+        .run("eval a.jsonl")
+        .fails(1, &["line 1", "PERSON", "person"]);
     dir.write("a.jsonl", SAMPLE).run("eval a.jsonl").fails(1, &["neither"]);
 }

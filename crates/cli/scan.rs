@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Result, bail};
 use clap::Args;
 use hairyo_core::Findings;
-use hairyo_pipeline::{Pipeline, Verdict, Worker, guarded, in_order};
+use hairyo_pipeline::{JobError, Pipeline, Verdict, Worker, guarded, in_order};
 use hairyo_shard::{BadRecord, Batch, Error, Fields, Reader};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -89,7 +89,7 @@ pub fn each_batch<R: Send>(
         if let Err(error) = read {
             without_field += usize::from(matches!(error, Error::NoField { .. }));
             if without_field == shards.len() {
-                bail!("{}: {error}", shard.path.display());
+                bail!(JobError::Field(shard.path.clone(), error));
             }
             note(format_args!("{}: {error}", shard.path.display()));
             bad += 1;

@@ -1,6 +1,9 @@
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, MAX_RECORD_BYTES};
+use crate::{Labels, MAX_RECORD_BYTES, SpanType};
+
+/// The types that a labelled span may have besides those of [`SpanType`].
+const FURTHER_TYPES: [&str; 4] = ["facility", "org", "location", "other"];
 
 /// A labelled document, for training or for `eval`. Its offsets count code points.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Serialize)]
@@ -68,10 +71,18 @@ pub struct Fact {
 }
 
 impl Example {
-    /// Says what is wrong with it, if its text is too long or a span or fact lies outside the text.
+    /// Says what is wrong with it, if its text is too long, a type is unknown, or an offset lies outside the text.
     pub fn check(&self) -> Result<(), String> {
         if self.text.len() > MAX_RECORD_BYTES {
             return Err(format!("the text is longer than {} MiB", MAX_RECORD_BYTES >> 20));
+        }
+        let types = || SpanType::ALL.into_iter().map(|kind| kind.to_string()).chain(FURTHER_TYPES.map(String::from));
+        if let Some(span) = self.spans.iter().flatten().find(|span| types().all(|known| known != span.kind)) {
+            return Err(format!(
+                "unknown span type {:?}, expected one of {}",
+                span.kind,
+                types().collect::<Vec<_>>().join(", ")
+            ));
         }
         let length = self.text.chars().count();
         let spans = self.spans.iter().flatten().map(|span| (span.start, span.end));

@@ -112,13 +112,15 @@ impl Folder {
         paths.sort();
         let mut report = Report::default();
         for path in paths.iter().filter(|path| path.extension().is_some_and(|ending| ending == "json")) {
-            report.add(
-                &fs::read(path).and_then(|bytes| Ok(serde_json::from_slice::<Summary>(&bytes)?)).map_err(at(path))?,
-            );
+            report.add(&read_summary(path)?);
         }
         self.write(&self.root.join("report.json"), &serde_json::to_vec_pretty(&report)?)?;
         self.write(&self.root.join("report.html"), report.to_html().as_bytes())
     }
+}
+
+pub(crate) fn read_summary(path: &Path) -> io::Result<Summary> {
+    fs::read(path).and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).map_err(at(path))
 }
 
 /// Removes a file, if it is there.

@@ -1,6 +1,7 @@
 //! A run of `filter`: shards in, an output folder out.
 
 use std::{
+    collections::HashMap,
     fs,
     io::{self, Write},
     panic::{self, AssertUnwindSafe},
@@ -18,7 +19,7 @@ use hairyo_shard::{AuditWriter, BadRecord, Error, Fields, Reader, Shard};
 
 use crate::{
     Extras, Pipeline,
-    folder::{Folder, Places, at, remove},
+    folder::{Folder, Places, at, read_summary, remove},
     in_order,
     sieve::{Notes, Tally, sieve},
     timed,
@@ -36,8 +37,14 @@ pub enum JobError {
     /// The run could overwrite an input, or read its own output.
     #[error("the input {} and the output folder {} overlap; choose a folder outside the inputs", .0.display(), .1.display())]
     Overlap(PathBuf, PathBuf),
+    /// Two inputs, of this run or of an earlier one, have the same place in the output.
+    #[error("{} and {} have the same output path; name a folder above both, or use another --out", .0.display(), .1.display())]
+    Clash(PathBuf, PathBuf),
+    /// An input can be read only once.
+    #[error("{}: not a regular file; save it to one first", .0.display())]
+    Pipe(PathBuf),
     /// No shard has the text field.
-    #[error("{}: {}", .0.display(), .1)]
+    #[error("{}: {}. Name the right one with --text-field", .0.display(), .1)]
     Field(PathBuf, Error),
     /// The output folder cannot be used.
     #[error(transparent)]
@@ -83,6 +90,10 @@ fn resolved(path: &Path) -> io::Result<PathBuf> {
     Ok(resolved)
 }
 
+fn source(shard: &Shard) -> (String, u64) {
+    (resolved(&shard.path).unwrap_or_else(|_| shard.path.clone()).to_string_lossy().into_owned(), shard.bytes)
+}
+
 /// The strings that were masked most often, at most `count` of them.
 fn top(tally: Tally, count: usize) -> Vec<<Tally as IntoIterator>::Item> {
     let mut entries: Vec<_> = tally.into_iter().collect();
@@ -97,6 +108,7 @@ impl Job<'_> {
         self.check_paths()?;
         self.check_field()?;
         let folder = Folder::open(self.out)?;
+        self.check_earlier_runs(&folder)?;
         let (next, run, tally) = (AtomicUsize::new(0), Mutex::new(Report::default()), Mutex::new(Tally::new()));
         // These threads only read and write. With one for each worker, small shards keep every core busy too.
         let drive = || {
@@ -130,6 +142,28 @@ impl Job<'_> {
                 return overlap(input);
             }
         }
+        let mut names = HashMap::new();
+        for Shard { path, name, .. } in self.shards {
+            if !path.is_file() {
+                return Err(JobError::Pipe(path.clone()));
+            } else if let Some(other) = names.insert(name, path) {
+                return Err(JobError::Clash(other.clone(), path.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Every dump has a part-0. Another one's output is not replaced, unless this seems to be the same file, moved.
+    fn check_earlier_runs(&self, folder: &Folder) -> Result<(), JobError> {
+        for shard in self.shards {
+            let places = folder.places(&shard.name);
+            if places.kept.exists() && places.summary.exists() {
+                let (path, bytes) = read_summary(&places.summary)?.source;
+                if path != source(shard).0 && (bytes != shard.bytes || Path::new(&path).exists()) {
+                    return Err(JobError::Clash(path.into(), shard.path.clone()));
+                }
+            }
+        }
         Ok(())
     }
 
@@ -151,7 +185,8 @@ impl Job<'_> {
     /// Filters a shard and records the result. If it fails, an earlier run's output must not pass for this one's.
     fn settle(&self, shard: &Shard, folder: &Folder, tally: &Mutex<Tally>) -> Summary {
         let places = folder.places(&shard.name);
-        let mut summary = Summary { shard: shard.name.to_string_lossy().into_owned(), ..Summary::default() };
+        let mut summary =
+            Summary { shard: shard.name.to_string_lossy().into_owned(), source: source(shard), ..Summary::default() };
         let store = |summary: &Summary| folder.write(&places.summary, &serde_json::to_vec(summary)?);
         let filter = || {
             summary.counts = self.filter(shard, folder, &places, tally)?;
@@ -160,6 +195,8 @@ impl Job<'_> {
         if let Err(error) = guarded(filter) {
             let cause = error.to_string();
             (self.notify)(Event::BadShard(shard, &cause));
+            // The report is for sharing, and the names of a file's fields could be anything.
+            let cause = if matches!(error, Error::NoField { .. }) { "it has no text field".to_owned() } else { cause };
             (summary.counts, summary.error) = (Counts::default(), Some(cause));
             let Places { kept, audit, summary: stored, mappings, dropped } = &places;
             let removed = [kept, audit, stored, mappings, dropped].map(|path| remove(path));

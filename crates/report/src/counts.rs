@@ -107,6 +107,8 @@ pub struct Summary {
     pub version: Version<1>,
     /// Its path below `kept/`.
     pub shard: String,
+    /// The input that it was made from, and that file's size.
+    pub source: (String, u64),
     /// Why it has no output. Its counts are then all zero.
     pub error: Option<String>,
     /// Of its records.

@@ -10,7 +10,7 @@ pub enum Error {
     #[error("{0}")]
     Parquet(#[from] parquet::errors::ParquetError),
     /// The shard has no such text field.
-    #[error("there is no text field `{wanted}`; the fields are {}. Name the right one with --text-field", list(found))]
+    #[error("there is no string field `{wanted}`; the fields are {}", list(found))]
     NoField {
         /// The field that was asked for.
         wanted: String,

@@ -36,6 +36,12 @@ pub fn read_examples(path: &Path) -> Result<Vec<Example>, Error> {
 }
 
 fn example(row: Value) -> Result<Example, String> {
-    let example: Example = serde_json::from_value(row).map_err(|error| error.to_string())?;
+    let example: Example = serde_json::from_value(row).map_err(|error| match error.to_string() {
+        // serde quotes a string that stands in the wrong place, and that may be someone's text.
+        cause if cause.starts_with("invalid type: string") => {
+            format!("a string stands where {} belongs", cause.rsplit(", expected ").next().unwrap_or_default())
+        }
+        cause => cause,
+    })?;
     example.check().map(|()| example)
 }

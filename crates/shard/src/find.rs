@@ -1,7 +1,6 @@
 //! Finds the shards among the files and folders that the user names.
 
 use std::{
-    collections::BTreeMap,
     io,
     path::{Path, PathBuf},
 };
@@ -28,9 +27,6 @@ pub enum FindError {
     /// An input is missing or cannot be listed.
     #[error("{}: {}", .0.display(), .1)]
     Io(PathBuf, io::Error),
-    /// Two inputs would be written to one place.
-    #[error("{} and {} would have the same output path; name a folder above both", .0.display(), .1.display())]
-    Clash(PathBuf, PathBuf),
     /// The folders hold no shard.
     #[error(
         "no shard found: in a folder, a shard's name ends in .parquet, or in .jsonl, .ndjson or .json and perhaps .gz or .zst"
@@ -44,10 +40,10 @@ fn is_shard(path: &Path) -> bool {
     FORMATS.iter().any(|ending| name.ends_with(ending))
 }
 
-/// The shards in order of name, and the other files that were passed over. Hidden files, and the markers that
+/// The shards in order, and the other files that were passed over. Hidden files, and the markers that
 /// start with `_`, are neither.
 pub fn find(inputs: &[PathBuf]) -> Result<(Vec<Shard>, Vec<PathBuf>), FindError> {
-    let (mut shards, mut others) = (BTreeMap::new(), Vec::new());
+    let (mut shards, mut others) = (Vec::new(), Vec::new());
     for input in inputs {
         let failed = |error: walkdir::Error| {
             let path = error.path().unwrap_or(input).to_owned();
@@ -67,10 +63,8 @@ pub fn find(inputs: &[PathBuf]) -> Result<(Vec<Shard>, Vec<PathBuf>), FindError>
                     continue;
                 }
             };
-            if let Some(earlier) = shards.insert(name.clone(), Shard { path: path.clone(), name, bytes }) {
-                return Err(FindError::Clash(earlier.path, path));
-            }
+            shards.push(Shard { path, name, bytes });
         }
     }
-    if shards.is_empty() { Err(FindError::Nothing) } else { Ok((shards.into_values().collect(), others)) }
+    if shards.is_empty() { Err(FindError::Nothing) } else { Ok((shards, others)) }
 }

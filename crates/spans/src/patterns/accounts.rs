@@ -4,10 +4,14 @@ use hairyo_core::SpanType;
 
 use super::{Hit, Text};
 
-const AT_SIGNS: [&str; 16] = [
+const AT_SIGNS: [&str; 20] = [
     "@",
     "アットマーク",
     "アット",
+    "あっと",
+    "(a)",
+    "%40",
+    "&#64;",
     "[at]",
     "(at)",
     "<at>",
@@ -22,7 +26,7 @@ const AT_SIGNS: [&str; 16] = [
     "●",
     "■",
 ];
-const DOTS: [&str; 4] = ["ドット", "[dot]", "(dot)", "[.]"];
+const DOTS: [&str; 5] = ["ドット", "どっと", "[dot]", "(dot)", "[.]"];
 const FILE_ENDINGS: [&str; 7] = ["png", "jpg", "jpeg", "gif", "svg", "webp", "js"];
 /// Words of programs and style sheets that follow an @.
 const KEYWORDS: [&str; 14] = [
@@ -54,6 +58,20 @@ const PROFILE_SITES: [&str; 11] = [
     "bsky.app/profile",
     "twitch.tv",
 ];
+const SERVICES: [&str; 12] = [
+    "line id",
+    "lineid",
+    "ラインid",
+    "twitter",
+    "twitter id",
+    "ツイッター",
+    "instagram",
+    "instagram id",
+    "インスタ",
+    "インスタグラム",
+    "skype",
+    "skype id",
+];
 const SITE_PAGES: [&str; 13] = [
     "share", "sharer", "intent", "search", "hashtag", "home", "explore", "login", "pages", "groups", "events", "reel",
     "watch",
@@ -78,7 +96,9 @@ pub(super) fn email(text: Text, at: usize) -> Hit {
             domain_end = (text.word_at(label.start, &FILE_ENDINGS) != Some(letters_end)).then_some(letters_end);
         }
         let spelled = text.word_at(text.run(label.end, 1, is_space), &DOTS).map(|end| text.run(end, 1, is_space));
-        match text.word_at(label.end, &["."]).or(spelled) {
+        // A keyboard set for Japanese types 。 for a dot. After a whole domain, it ends the sentence.
+        let dots: &[&str] = if domain_end.is_none() { &[".", "。"] } else { &["."] };
+        match text.word_at(label.end, dots).or(spelled) {
             Some(next) if !label.is_empty() => end = next,
             _ => break,
         }
@@ -104,6 +124,16 @@ pub(super) fn handle(text: Text, at: usize) -> Hit {
         return None;
     }
     Some((SpanType::Handle, at..account_end(text, at + 1, &KEYWORDS)?))
+}
+
+/// The account name after the colon at `at`, if the name of a service stands before it.
+pub(super) fn labelled(text: Text, at: usize) -> Hit {
+    let label_end = text.run_back(at, 1, |c| c == ' ');
+    let start = text.run(at + 1, 2, |c| c == ' ');
+    if !text.word_ends(label_end, &SERVICES) || text.word_at(start, &["http", "www"]).is_some() {
+        return None;
+    }
+    Some((SpanType::Handle, start..account_end(text, start, &[]).filter(|&end| text.at(end) != '@')?))
 }
 
 /// The account name after the slash at `at`, if a profile site's host stands before it.

@@ -31,6 +31,7 @@ pub(crate) fn find(chars: &[char], gazetteer: &Gazetteer, has_person: bool) -> V
             '0'..='9' => numbers::at(text, at, gazetteer, has_person).or_else(|| address::at(text, at, gazetteer)),
             '丁' | '番' | 'ノ' => address::in_kanji(text, at, gazetteer),
             '〇' | '〒' => numbers::in_kanji(text, at, gazetteer),
+            ':' => accounts::labelled(text, at),
             '/' => accounts::profile(text, at),
             _ => accounts::email(text, at).or_else(|| accounts::handle(text, at)),
         };
@@ -44,7 +45,25 @@ pub(crate) fn find(chars: &[char], gazetteer: &Gazetteer, has_person: bool) -> V
 fn is_trigger(c: char) -> bool {
     matches!(
         c,
-        '/'..='9' | '@' | '[' | '(' | '<' | '{' | '★' | '☆' | '●' | '■' | '丁' | '番' | 'ノ' | '〇' | '〒' | 'ア'
+        '/'..=':'
+            | '%'
+            | '&'
+            | 'あ'
+            | '@'
+            | '['
+            | '('
+            | '<'
+            | '{'
+            | '★'
+            | '☆'
+            | '●'
+            | '■'
+            | '丁'
+            | '番'
+            | 'ノ'
+            | '〇'
+            | '〒'
+            | 'ア'
     )
 }
 
@@ -129,6 +148,7 @@ mod tests {
             "<phone:+81-3-0000-1234> / <phone:+81 (0)90 0000 1234> / <phone:+1 202 555 0100>",
             "電話 <phone:3000-1234>、<phone:0120-00-12-34>、<phone:03.0000.1234>",
             "電話　<phone:〇七五－〇〇〇－一二三四>、〒<postal:六〇〇－〇〇〇〇>、二〇二四年",
+            "<phone:090/0000/1234>、<phone:090〜0000〜1234>、<phone:090の0000の1234>、<phone:090-0000-\n1234>、電話 <phone:03-0000-1234>-5",
             "2024 <phone:03-0000-1234> <phone:06-0000-1234>",
         ]);
     }
@@ -159,6 +179,8 @@ mod tests {
             "連絡は<email:t.tokura+a@example.co.jp>まで。<email:ｍｉｓａ＠ｅｘａｍｐｌｅ．ｊｐ>.",
             "<email:misa [at] example [dot] jp>、<email:misa(at)example.jp>、<email:misa★example.jp>",
             "宛先は <email:misaアットexampleドットjp> です。アットホーム",
+            "<email:misa(a)example.jp>、<email:misaあっとexample.jp>、mailto:<email:misa%40example.jp>、<email:misa@example。jp>。ok",
+            "LINE ID: <handle:misa_0412>、インスタ：<handle:misa.cafe>、Twitter: https://example.jp",
             "X:<handle:@misa_cafe>、https://twitter.com/<handle:misa_cafe>/status/1 と instagram.com/<handle:misa.cafe>",
         ]);
     }
@@ -167,6 +189,7 @@ mod tests {
     fn birth_dates_and_numbers() {
         check(&[
             "<birth_date:1980年4月1日>生まれ。生年月日：<birth_date:昭和55年4月1日>、DOB <birth_date:1980/04/01>",
+            "生年月日：<birth_date:19800401>、01/02/2024 10:30、09:00〜17:00",
             "カード<number:4111 1111 1111 1111>、個人番号<number:1234 5678 9018>、普通 <number:1234567>",
         ]);
     }

@@ -12,6 +12,7 @@ const PHONE_CUES: [&str; 12] =
 const CODE_CUES: [&str; 12] =
     ["isbn", "jan", "asin", "no.", "id", "コード", "型番", "品番", "番号", "注文", "伝票", "ロット"];
 const ACCOUNT_CUES: [&str; 6] = ["口座", "普通", "当座", "(普)", "(当)", "預金"];
+const BIRTH_CUES: [&str; 5] = ["生年月日", "誕生日", "dob", "birth", "born"];
 const ERAS: [&str; 8] = ["明治", "大正", "昭和", "平成", "令和", "s", "h", "r"];
 const MAX_GROUPS: usize = 6;
 
@@ -124,6 +125,9 @@ fn birth_date(text: Text, start: usize) -> Option<Range<usize>> {
         let end = text.run(from, longest, is_digit);
         (end > from && units.contains(text.at(end))).then(|| text.run(end + 1, 1, |c| c == ' '))
     };
+    if text.run(start, 9, is_digit) == start + 8 && text.word_before(start, 10, &BIRTH_CUES) {
+        return Some(start..start + 8);
+    }
     let mut month = field(start, 4, "年/.-")?;
     if text.at(month) == '(' {
         month = text.run(month, 8, |c| c != ')') + 1;
@@ -140,8 +144,7 @@ fn birth_date(text: Text, start: usize) -> Option<Range<usize>> {
         || (text.at(next) == '生' && !text.at(next + 1).is_alphanumeric());
     // An encyclopaedia's "(1980年4月1日 - )".
     let is_life_span = text.word_at(text.run(end, 1, |c| c == ' '), &["- )", "-)"]).is_some();
-    (is_followed || is_life_span || text.word_before(start, 10, &["生年月日", "誕生日", "dob", "birth", "born"]))
-        .then_some(start..end)
+    (is_followed || is_life_span || text.word_before(start, 10, &BIRTH_CUES)).then_some(start..end)
 }
 
 /// The phone number or postal code in kanji that starts with the 〇 or the 〒 at `sign`.
@@ -165,7 +168,10 @@ pub(super) fn at(text: Text, start: usize, gazetteer: &Gazetteer, has_person: bo
     let (mut count, mut next) = (0, start);
     while count < MAX_GROUPS && text.at(next).is_ascii_digit() {
         groups[count] = next..text.run(next, 20, |c| c.is_ascii_digit());
-        next = text.run(groups[count].end, 3, |c| is_dash(c) || " .()・".contains(c));
+        // Dates and ranges have the further separators too, but seldom a leading zero.
+        let is_separator = |c| is_dash(c) || " .()・".contains(c) || (text.at(start) == '0' && "/~〜の".contains(c));
+        next = text.run(groups[count].end, 3, is_separator);
+        next += usize::from(text.at(next) == '\n' && is_dash(text.at(next - 1)));
         count += 1;
     }
     if groups[count - 1].end - start < 7 {
@@ -187,6 +193,7 @@ pub(super) fn at(text: Text, start: usize, gazetteer: &Gazetteer, has_person: bo
         let is_cut =
             text.at(end).is_ascii_alphanumeric() || (is_glue(text.at(end)) && text.at(end + 1).is_ascii_digit());
         if is_cut
+            && !(is_dash(text.at(end)) && count >= 3 && text.word_before(start, 6, &PHONE_CUES))
             && text.word_at(end, &PHONE_CUES).is_none()
             && text.word_at(end, &["mail", "e-mail", "email", "http"]).is_none()
         {
