@@ -38,6 +38,8 @@ fn ties_the_fact_to_the_person() {
         (format!("{menu}{SENSITIVE}\n{menu}"), true),
         (format!("陶芸家の三池川聡子さんに話を聞いた。{filler}彼女は五年前に白血病と診断され、半年間入院した。"), true),
         ("患者名：三池川聡子\n年齢：45歳\n診断名：統合失調症".to_owned(), true),
+        ("社長のA子さん（58）は昨年、胃がんと診断され、手術を受けた。".to_owned(), false),
+        ("【パリ＝戸倉美里】警察は14日、複数の容疑者を拘束した。".to_owned(), false),
         (format!("{menu}{NAMED}\n{menu}"), false),
         ("胃がんは早期に発見できれば、内視鏡の手術で治ることが多い病気です。\n監修：三池川聡子 医師".to_owned(), false),
         ("窃盗の疑いで40代の男が逮捕された。戸倉健太署長は「戸締まりを心がけてほしい」と話した。".to_owned(), false),

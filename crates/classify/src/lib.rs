@@ -104,6 +104,9 @@ impl Worker<'_> {
         let linker = Linker::new(&page, lists);
         for index in (0..bests.len()).filter(|&index| bests[index] >= gate) {
             let reading = Reading::new(svc, &page, &sums, index, linker.link(index));
+            if linker.is_nobody(reading.link.name) {
+                continue;
+            }
             page.read_with_terms(&page.passages[index], &lists.terms, &mut self.text);
             let vector = self.vectoriser.vector(&self.text);
             let trees = boosted.as_ref().filter(|_| mode != Mode::Svc);

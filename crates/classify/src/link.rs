@@ -208,6 +208,17 @@ impl<'a> Linker<'a> {
         })
     }
 
+    /// Whether a name is a stand-in such as A子, or a reporter's in a dateline. A fact about it names no one.
+    pub fn is_nobody(&self, name: usize) -> bool {
+        let (chars, place) = (self.page.chars, &self.page.names[name].chars);
+        let is_stand_in = match chars[place.clone()] {
+            [first] => first.is_ascii_uppercase(),
+            [first, second] => first.is_ascii_uppercase() && Script::of(second) == Script::Kanji,
+            _ => false,
+        };
+        is_stand_in || (chars[..place.start].ends_with(&['=']) && chars[place.end..].starts_with(&['】']))
+    }
+
     /// The characters between a name and a passage.
     fn gap(&self, name: usize, passage: &Range<usize>) -> Range<usize> {
         let place = &self.page.names[name].chars;
@@ -228,6 +239,7 @@ impl<'a> Linker<'a> {
                 (role.cues.has(Cue::Expert) && !role.is_author, 3.0),
                 (role.cues.has(Cue::Suspect) || role.has_age, -1.0),
                 (role.is_topic, -1.0),
+                (self.is_nobody(name), 4.0),
             ];
             let distance = (self.gap(name, passage).len() as f32 / 8.0).ln_1p();
             distance - 2.0 * names[name].score.ln()
