@@ -44,7 +44,7 @@ impl Trees {
     pub fn shap(&self, inputs: &[f32]) -> Vec<f64> {
         let mut values = vec![0.0; inputs.len()];
         for tree in &self.0 {
-            descend(tree, 0, inputs, &mut Vec::new(), &mut values);
+            descend(tree, 0, inputs, &[], &mut values);
         }
         values
     }
@@ -60,18 +60,18 @@ struct Step {
     passes: f64,
 }
 
-fn descend(tree: &[Node], at: usize, inputs: &[f32], path: &mut Vec<Step>, values: &mut [f64]) {
+fn descend(tree: &[Node], at: usize, inputs: &[f32], path: &[Step], values: &mut [f64]) {
     let node = tree[at];
     let Some((input, children)) = node.split else { return credit(path, node.value, values) };
     let input = input as usize;
     for (side, child) in children.into_iter().enumerate() {
-        let mut path = path.clone();
+        let mut path = path.to_vec();
         let earlier = path.iter().position(|step| step.input == input).map(|index| path.remove(index));
         let mut step = earlier.unwrap_or(Step { input, share: 1.0, passes: 1.0 });
         step.share *= tree[child as usize].rows / node.rows;
         step.passes *= f64::from(side == usize::from(f64::from(inputs[input]) > node.value));
         path.push(step);
-        descend(tree, child as usize, inputs, &mut path, values);
+        descend(tree, child as usize, inputs, &path, values);
     }
 }
 

@@ -64,7 +64,14 @@ mod tests {
             std::thread::sleep(std::time::Duration::from_micros(item % 3 * 300));
             item
         };
-        let end = in_order(|| items.next().map(Some).ok_or("broken"), work, |result| Ok(results.push(result)));
+        let end = in_order(
+            || items.next().map(Some).ok_or("broken"),
+            work,
+            |result| {
+                results.push(result);
+                Ok(())
+            },
+        );
         assert_eq!((end, results), (Err("broken"), (0..100).collect()));
     }
 }

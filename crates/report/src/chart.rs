@@ -21,7 +21,7 @@ pub struct Panel {
 fn escape(text: &str) -> String {
     text.replace('&', "&amp;")
         .replace('<', "&lt;")
-        .replace(|c: char| c.is_control() || c >= '\u{FFFE}' && c <= '\u{FFFF}', " ")
+        .replace(|c: char| c.is_control() || matches!(c, '\u{FFFE}' | '\u{FFFF}'), " ")
 }
 
 /// One SVG image of `panels`, with `columns` of them side by side.

@@ -78,6 +78,7 @@ mod x86 {
 /// # Safety
 /// The processor must have the instructions of `V`.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "the indices are unrolled into registers")]
 unsafe fn products_in<V: Vector>(inputs: [&Inputs; 3], matrices: &[Matrix; 3], out: &mut Sums) {
     let lanes = size_of::<V>() / 4;
     for first in (0..WIDTH).step_by(lanes * V::HELD) {
