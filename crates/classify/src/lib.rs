@@ -99,10 +99,10 @@ impl Worker<'_> {
             page.read_with_terms(passage, &lists.terms, &mut self.text);
             sums.push(svc.sums(self.vectoriser.vector(&self.text)));
         }
-        let bests: Vec<f32> = sums.iter().map(|sums| svc.any_fact(sums)).collect();
+        let any_facts: Vec<f32> = sums.iter().map(|sums| svc.any_fact(sums)).collect();
         let gate = if mode == Mode::Lightgbm { f32::MIN } else { logit(GATE) };
         let linker = Linker::new(&page, lists);
-        for index in (0..bests.len()).filter(|&index| bests[index] >= gate) {
+        for index in (0..any_facts.len()).filter(|&index| any_facts[index] >= gate) {
             let reading = Reading::new(svc, &page, &sums, index, linker.link(index));
             if linker.is_nobody(reading.link.name) {
                 continue;
@@ -110,7 +110,7 @@ impl Worker<'_> {
             page.read_with_terms(&page.passages[index], &lists.terms, &mut self.text);
             let vector = self.vectoriser.vector(&self.text);
             let trees = boosted.as_ref().filter(|_| mode != Mode::Svc);
-            let inputs = trees.map(|trees| reading.inputs(&page, &bests, index, vector, &trees.grams));
+            let inputs = trees.map(|trees| reading.inputs(&page, &any_facts, index, vector, &trees.grams));
             let probability = match trees.zip(inputs.as_ref()) {
                 Some((trees, inputs)) => {
                     trees.calibration(mode).probability(mode.blend(trees.trees.log_odds(inputs), &reading))
@@ -120,8 +120,8 @@ impl Worker<'_> {
             // Nearly every name in the training text is a true one, so the models heed a doubtful name too little.
             let probability = probability * names[reading.link.name].score.sqrt();
             // Neighbouring labels blur, so doubt about which one applies must not lower the likeliest one's score.
-            let scores =
-                reading.facts.map(|fact| probability * sigmoid(fact) / sigmoid(best(&reading.facts)).max(1e-30));
+            let likeliest = sigmoid(best(&reading.facts)).max(1e-30);
+            let scores = reading.facts.map(|fact| probability * sigmoid(fact) / likeliest);
             let (passage, person) = (page.passages[index].clone(), names[reading.link.name].chars.clone());
             let basis = explain::Basis { page: &page, sums: &sums, index, reading: &reading, vector, inputs };
             found(Suspect { passage, person, scores }, basis);

@@ -147,14 +147,17 @@ impl Reading {
         hairyo_core::logit(sigmoid(self.any_fact) * sigmoid(self.named))
     }
 
-    /// The trees' inputs. `bests` holds each passage's log odds of any fact.
-    pub fn inputs(&self, page: &Page, bests: &[f32], index: usize, vector: &Vector, grams: &[u32]) -> Vec<f32> {
+    /// The trees' inputs. `any_facts` holds each passage's log odds of any fact.
+    pub fn inputs(&self, page: &Page, any_facts: &[f32], index: usize, vector: &Vector, grams: &[u32]) -> Vec<f32> {
         let mut sorted = self.facts;
         sorted.sort_by(|a, b| b.total_cmp(a));
         let others = page.context(index).filter(|&other| other != index);
-        let beside =
-            others.clone().filter(|other| other.abs_diff(index) == 1).map(|other| bests[other]).fold(-20.0, f32::max);
-        let around = others.map(|other| sigmoid(bests[other])).sum();
+        let beside = others
+            .clone()
+            .filter(|other| other.abs_diff(index) == 1)
+            .map(|other| any_facts[other])
+            .fold(-20.0, f32::max);
+        let around = others.map(|other| sigmoid(any_facts[other])).sum();
         let from_svc: [f32; SVC_INPUTS.len()] =
             [self.any_fact, sorted[0], sorted[1], self.named, self.log_odds(), beside, around];
         let mut inputs = [&from_svc[..], &self.facts, &self.link.features].concat();

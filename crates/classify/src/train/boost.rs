@@ -21,7 +21,7 @@ pub(super) fn train(
     samples: &[Sample],
     candidates: &[Candidate],
     readings: &[Reading],
-    bests: &[Vec<f32>],
+    any_facts: &[Vec<f32>],
 ) -> Result<Boosted, Error> {
     let vector = |candidate: &Candidate| &samples[candidate.sample].vectors[candidate.index];
     let mut all: Vec<u32> = candidates.iter().flat_map(vector).map(|&(gram, _)| gram).collect();
@@ -33,7 +33,8 @@ pub(super) fn train(
 
     let row = |(candidate, reading): (&Candidate, &Reading)| {
         let sample = &samples[candidate.sample];
-        let inputs = reading.inputs(&sample.page, &bests[candidate.sample], candidate.index, vector(candidate), &grams);
+        let inputs =
+            reading.inputs(&sample.page, &any_facts[candidate.sample], candidate.index, vector(candidate), &grams);
         (inputs, candidate.is_positive, fold(sample))
     };
     let rows: Vec<_> = candidates.iter().zip(readings).map(row).collect();

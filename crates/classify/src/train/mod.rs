@@ -94,14 +94,16 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
             .map(|sample| sample.vectors.iter().map(|vector| svcs[fold(sample)].sums(vector)).collect())
             .collect()
     };
-    let bests = samples
+    let any_facts = samples
         .iter()
         .zip(sums_of(&svcs))
         .map(|(sample, sums)| sums.iter().map(|sums| svcs[fold(sample)].any_fact(sums)).collect());
-    let bests: Vec<Vec<f32>> = bests.collect();
-    let (candidates, links): (Vec<Candidate>, Vec<Link>) =
-        (0..samples.len()).into_par_iter().flat_map_iter(|at| candidates(at, &samples[at], &bests[at], &lists)).unzip();
-    fit_link(&samples, &candidates, &links, &bests, &mut svcs)?;
+    let any_facts: Vec<Vec<f32>> = any_facts.collect();
+    let (candidates, links): (Vec<Candidate>, Vec<Link>) = (0..samples.len())
+        .into_par_iter()
+        .flat_map_iter(|at| candidates(at, &samples[at], &any_facts[at], &lists))
+        .unzip();
+    fit_link(&samples, &candidates, &links, &any_facts, &mut svcs)?;
     let sums = sums_of(&svcs);
     let readings = candidates.iter().zip(links).map(|(&Candidate { sample, index, .. }, link)| {
         Reading::new(&svcs[fold(&samples[sample])], &samples[sample].page, &sums[sample], index, link)
@@ -117,7 +119,7 @@ pub fn train(documents: &[Document], with_trees: bool, progress: &dyn Fn(&str)) 
         true => {
             progress("fitting LightGBM");
             Some(
-                boost::train(&samples, &candidates, &readings, &bests)
+                boost::train(&samples, &candidates, &readings, &any_facts)
                     .map_err(|e| TrainError::Lightgbm(e.to_string()))?,
             )
         }
@@ -169,16 +171,17 @@ fn fit_facts(samples: &[Sample], vocabulary: &Vocabulary, svcs: &mut [Svc]) -> R
 
 /// A document's passages whose truth is known: the best of each fact, and the negatives that the SVCs do not
 /// clear. A few cleared ones are added, for when the trees read every passage.
-fn candidates(at: usize, sample: &Sample, bests: &[f32], lists: &Lists) -> Vec<(Candidate, Link)> {
+fn candidates(at: usize, sample: &Sample, any_facts: &[f32], lists: &Lists) -> Vec<(Candidate, Link)> {
     let linker = Linker::new(&sample.page, lists);
     let is_best_of = |index: usize, fact: &corpus::Fact| {
-        sample.page.passages_in(&fact.chars).all(|other| bests[other] <= bests[index])
+        sample.page.passages_in(&fact.chars).all(|other| any_facts[other] <= any_facts[index])
     };
     let truth = |index: usize| match sample.facts_at(index).find(|fact| fact.is_named) {
         Some(fact) => is_best_of(index, fact).then_some(true),
         None => (sample.labels.is_empty() || sample.facts_at(index).next().is_some()).then_some(false),
     };
-    let indices = (0..bests.len()).filter(|&index| bests[index] >= logit(GATE) || (at + index).is_multiple_of(50));
+    let indices =
+        (0..any_facts.len()).filter(|&index| any_facts[index] >= logit(GATE) || (at + index).is_multiple_of(50));
     let known = indices.filter(|_| !sample.page.names.is_empty()).filter_map(|index| Some((index, truth(index)?)));
     known.map(|(index, is_positive)| (Candidate { sample: at, index, is_positive }, linker.link(index))).collect()
 }
@@ -187,11 +190,11 @@ fn fit_link(
     samples: &[Sample],
     candidates: &[Candidate],
     links: &[Link],
-    bests: &[Vec<f32>],
+    any_facts: &[Vec<f32>],
     svcs: &mut [Svc],
 ) -> Result<(), TrainError> {
     let width = svcs[0].weights.len();
-    let is_fact = |(candidate, _): &(&Candidate, &Link)| bests[candidate.sample][candidate.index] >= logit(0.1);
+    let is_fact = |(candidate, _): &(&Candidate, &Link)| any_facts[candidate.sample][candidate.index] >= logit(0.1);
     let row = |(candidate, link): (&Candidate, &Link)| {
         let sample = &samples[candidate.sample];
         let mut row: Vector =
