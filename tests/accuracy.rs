@@ -19,6 +19,7 @@ fn covers_generated_text_from_frames_and_names_kept_out_of_training() {
 fn hides_names_as_people_write_them() {
     let cases = [
         ("講師の髙﨑　真一（たかさき・しんいち）さんが登壇した。", "講師の[人名1]（[人名2]）さんが登壇した。"),
+        ("勤務先は株式会社青葉無線です。", "勤務先は[会社1]です。"),
         ("お名前：ﾄｸﾗ ﾐｻﾄ 様", "お名前：[人名1] 様"),
         ("担当はMisato Tokuraです。", "担当は[人名1]です。"),
         ("監督のエミリオ・バルデラマが来日した。", "監督の[人名1]が来日した。"),

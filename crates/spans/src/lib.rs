@@ -94,8 +94,7 @@ impl Worker<'_> {
         let names = join(names);
         candidates.retain(|found| match found.kind {
             SpanType::Person => found.score >= thresholds.person,
-            // The training data counts railway lines and roads as facilities, but they are places.
-            SpanType::Company => found.score >= thresholds.company && chars[found.chars.end - 1] != '線',
+            SpanType::Company => found.score >= thresholds.company && !is_route(&chars[found.chars.clone()]),
             _ => found.score >= thresholds.address && patterns::has_number(&chars[found.chars.clone()]),
         });
         let has_person = candidates.iter().any(|found| found.kind == SpanType::Person);
@@ -104,6 +103,12 @@ impl Worker<'_> {
         patterns::add_rooms(chars, &mut spans);
         Found { spans, names }
     }
+}
+
+/// Whether a name is a railway line's or a road's. The training data counts those as facilities, but they are places.
+fn is_route(name: &[char]) -> bool {
+    // Makers of radios and cables end in 線 too.
+    matches!(name, [.., before, '線'] if !"無電有".contains(*before)) && !name.iter().any(|c| "株社".contains(*c))
 }
 
 /// Puts `mentions` in order, and makes one of any that overlap or that touch and have one type. No character that
