@@ -5,6 +5,7 @@ mod bad_input;
 mod config;
 mod explain;
 mod filter;
+mod judge;
 mod mask;
 mod support;
 mod train;

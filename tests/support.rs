@@ -17,7 +17,8 @@ pub const NAMED: &str = "店長の戸倉美里さんに電話（03-0000-1234）�
 pub const MASKED: &str = "店長の[人名1]さんに電話（[電話1]）で聞きました。";
 pub const SENSITIVE: &str = "陶芸家の三池川聡子さん（58）は昨年、胃がんと診断され、手術を受けた。";
 
-pub struct Scratch(tempfile::TempDir);
+/// A folder, and what the runs in it get as their environment.
+pub struct Scratch(tempfile::TempDir, pub Vec<(&'static str, String)>);
 
 pub struct Run {
     pub status: i32,
@@ -42,6 +43,19 @@ impl Run {
     }
 }
 
+/// Serves on loopback until the tests end, each request on its own thread. Gives the URL.
+pub fn serve(respond: impl Fn(tiny_http::Request) + Send + Sync + 'static) -> String {
+    let (server, respond) = (tiny_http::Server::http("127.0.0.1:0").unwrap(), std::sync::Arc::new(respond));
+    let url = format!("http://{}", server.server_addr());
+    std::thread::spawn(move || {
+        for request in server.incoming_requests() {
+            let respond = respond.clone();
+            std::thread::spawn(move || respond(request));
+        }
+    });
+    url
+}
+
 pub fn parse(lines: &str) -> Vec<Value> {
     lines.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
@@ -59,7 +73,7 @@ pub fn part(text: &str, place: &Value) -> String {
 
 impl Scratch {
     pub fn new() -> Scratch {
-        Scratch(tempfile::tempdir().unwrap())
+        Scratch(tempfile::tempdir().unwrap(), Vec::new())
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -102,6 +116,12 @@ impl Scratch {
         ["read", "kept", "dropped", "bad"].map(|key| self.report()[key].as_u64().unwrap())
     }
 
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hairyo"));
+        command.args(arguments.split(' ')).current_dir(&self.0).envs(self.1.clone());
+        command
+    }
+
     pub fn run(&self, arguments: &str) -> Run {
         self.pipe(arguments, "")
     }
@@ -109,8 +129,7 @@ impl Scratch {
     pub fn pipe(&self, arguments: &str, input: impl AsRef<[u8]>) -> Run {
         let mut stdin = tempfile::tempfile().unwrap();
         stdin.write_all(input.as_ref()).and_then(|()| stdin.rewind()).unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_hairyo"));
-        let output = command.args(arguments.split(' ')).current_dir(&self.0).stdin(stdin).output().unwrap();
+        let output = self.command(arguments).stdin(stdin).output().unwrap();
         let [out, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Run { status: output.status.code().unwrap(), out, log }
     }

@@ -8,6 +8,7 @@ mod progress;
 mod scan;
 mod synth;
 mod train;
+mod train_judge;
 
 use std::{
     io::{self, Read},
@@ -19,7 +20,12 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Parser, Subcommand};
 use hairyo_core::{Example, MAX_RECORD_BYTES};
-use hairyo_pipeline::{Config, JobError, guarded};
+use hairyo_judge::Device;
+use hairyo_pipeline::{Config, JobError, JudgeKind, guarded};
+use serde::{
+    Deserialize,
+    de::value::{self, StrDeserializer},
+};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -53,14 +59,27 @@ enum Command {
 
 #[derive(Args)]
 struct ConfigArgs {
-    /// A TOML file, or a preset: default or fast
+    /// A TOML file, or a preset: default, fast or mmbert
     #[arg(long, value_name = "FILE|PRESET", default_value = "default")]
     config: PathBuf,
+    /// The judge: a file from `train judge`, or with mmbert a Laya checkpoint's folder or Hub id [default: the config's]
+    #[arg(long, value_name = "MODEL")]
+    judge: Option<PathBuf>,
+    /// What the judge runs on: flex (the CPU), or ndarray or gpu if they were built in [default: the config's]
+    #[arg(long, value_parser = |name: &str| Device::deserialize(StrDeserializer::<value::Error>::new(name)))]
+    device: Option<Device>,
 }
 
 impl ConfigArgs {
     fn load(&self) -> Result<Config> {
-        Ok(Config::load(&self.config)?)
+        let mut config = Config::load(&self.config)?;
+        ensure!(
+            self.judge.is_none() || config.judge.kind != JudgeKind::None,
+            "--judge has no use: the config has no judge"
+        );
+        config.judge.model = self.judge.clone().unwrap_or(config.judge.model);
+        config.judge.device = self.device.unwrap_or(config.judge.device);
+        Ok(config)
     }
 }
 

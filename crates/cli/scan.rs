@@ -36,16 +36,15 @@ struct Line<'a> {
 impl Scan {
     pub fn run(self) -> Result<ExitCode> {
         let config = self.shard.load()?;
+        let pipeline = Pipeline::new(&config)?;
         let lines = |worker: &mut Worker, ids: &[&RawValue], texts: &[&str]| {
             let line = |((id, text), verdict): ((&&RawValue, &&str), Verdict)| {
-                serde_json::to_string(&Line { id, findings: verdict.findings(text) }).expect("every key is a string")
-                    + "\n"
+                let findings = Findings { gate: pipeline.gate(text), ..verdict.findings(text) };
+                serde_json::to_string(&Line { id, findings }).expect("every key is a string") + "\n"
             };
             ids.iter().zip(texts).zip(worker.judge_all(texts)).map(line).collect::<String>()
         };
-        each_batch(&self.inputs, &config.input, &Pipeline::new(&config)?, lines, |lines| {
-            io::stdout().write_all(lines.as_bytes())
-        })
+        each_batch(&self.inputs, &config.input, &pipeline, lines, |lines| io::stdout().write_all(lines.as_bytes()))
     }
 }
 

@@ -1,13 +1,14 @@
 use std::{
     fs::{self, File},
-    path::PathBuf,
+    io::Read,
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Subcommand};
 use hairyo_classify::{Document, TrainError};
 use hairyo_core::{Example, model::Model};
-use hairyo_pipeline::{Pipeline, read_text};
+use hairyo_pipeline::{JudgeKind, Pipeline, read_text};
 use hairyo_spans::{Gazetteer, Tagger};
 use rayon::prelude::*;
 
@@ -15,9 +16,10 @@ use crate::{
     BadInput, ConfigArgs,
     progress::{Progress, note},
     read_examples,
+    train_judge::TrainJudge,
 };
 
-const STEPS: u64 = 1000;
+pub const STEPS: u64 = 1000;
 
 /// Train a model on labelled documents. The same documents give the same file
 #[derive(Subcommand)]
@@ -45,6 +47,7 @@ pub enum Train {
         #[command(flatten)]
         config: ConfigArgs,
     },
+    Judge(TrainJudge),
 }
 
 #[derive(Args)]
@@ -57,31 +60,37 @@ pub struct Files {
     out: PathBuf,
 }
 
-impl Files {
-    /// The examples that are not borderline. Each must have `field`.
-    fn read(&self, field: &str, has_field: fn(&Example) -> bool) -> Result<Vec<Example>> {
-        // Training takes minutes, so a wrong --out must show now.
-        let out = self.out.display();
-        tempfile::tempfile_in(self.out.with_file_name(".")).with_context(|| out.to_string())?;
-        let mut start = [0; 7];
-        let is_other = self.out.exists()
-            && File::open(&self.out).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start)).is_ok()
-            && &start != b"hairyo ";
-        ensure!(!is_other && !self.out.is_dir(), "{out}: it exists and is not a model, so it is not overwritten");
-        let mut all = Vec::new();
-        for path in &self.examples {
-            let examples = read_examples(path)?;
-            if let Some(index) = examples.iter().position(|example| !has_field(example)) {
-                Err(BadInput(format!(
-                    "{}: example {} has no `{field}`; an empty list says that it has none",
-                    path.display(),
-                    index + 1
-                )))?;
-            }
-            all.extend(examples.into_iter().filter(|example| !example.is_borderline()));
+/// Training takes minutes, so a wrong --out must show before it.
+pub fn check_out(out: &Path) -> Result<()> {
+    tempfile::tempfile_in(out.with_file_name(".")).with_context(|| out.display().to_string())?;
+    let mut start = [0; 7];
+    let is_other = File::open(out).and_then(|mut file| file.read_exact(&mut start)).is_ok() && &start != b"hairyo ";
+    ensure!(!is_other && !out.is_dir(), "{}: it exists and is not a model, so it is not overwritten", out.display());
+    Ok(())
+}
+
+/// The examples that are not borderline. Each must have `field`.
+pub fn read_labelled(paths: &[PathBuf], field: &str, has_field: fn(&Example) -> bool) -> Result<Vec<Example>> {
+    let mut all = Vec::new();
+    for path in paths {
+        let examples = read_examples(path)?;
+        if let Some(index) = examples.iter().position(|example| !has_field(example)) {
+            Err(BadInput(format!(
+                "{}: example {} has no `{field}`; an empty list says that it has none",
+                path.display(),
+                index + 1
+            )))?;
         }
-        note(format_args!("training on {} examples", all.len()));
-        Ok(all)
+        all.extend(examples.into_iter().filter(|example| !example.is_borderline()));
+    }
+    note(format_args!("training on {} examples", all.len()));
+    Ok(all)
+}
+
+impl Files {
+    fn read(&self, field: &str, has_field: fn(&Example) -> bool) -> Result<Vec<Example>> {
+        check_out(&self.out)?;
+        read_labelled(&self.examples, field, has_field)
     }
 
     fn write(&self, model: &impl Model) -> Result<()> {
@@ -94,6 +103,7 @@ impl Files {
 impl Train {
     pub fn run(self) -> Result<()> {
         match self {
+            Train::Judge(judge) => judge.run(),
             Train::Spans { files, gazetteer, epochs } => {
                 let gazetteer = match gazetteer {
                     Some(path) => Gazetteer::compile(&read_text(&path)?)
@@ -118,7 +128,7 @@ impl Train {
                     TrainError::check_lightgbm()?;
                 }
                 let mut config = config.load()?;
-                config.classify.enabled = false;
+                (config.classify.enabled, config.judge.kind, config.judge.gate) = (false, JudgeKind::None, false);
                 let (pipeline, examples) =
                     (Pipeline::new(&config)?, files.read("labels", |example| example.labels.is_some())?);
                 let documents = examples.par_iter().map_init(

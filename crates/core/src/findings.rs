@@ -19,6 +19,9 @@ pub struct Findings {
     pub spans: Vec<FoundSpan>,
     /// For each of `labels`, the passage that scored highest.
     pub evidence: Vec<Evidence>,
+    /// The judge's probability that it identifies someone, if the config asks. Nothing acts on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gate: Option<f32>,
     /// The passages that `filter` cuts out instead of dropping the document.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cuts: Vec<Offsets>,

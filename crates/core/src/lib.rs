@@ -12,6 +12,7 @@ mod label;
 pub mod model;
 mod script;
 mod span;
+mod text;
 mod version;
 mod view;
 
@@ -21,6 +22,7 @@ pub use findings::{Evidence, Findings, FoundSpan, Offsets};
 pub use label::{Label, Labels, PerLabel};
 pub use script::Script;
 pub use span::{Mention, Span, SpanType};
+pub use text::read_text;
 pub use version::Version;
 pub use view::{CodePoints, View, normalise};
 

@@ -2,25 +2,27 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
-    io,
+    fs, io,
     path::{Path, PathBuf},
 };
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use hairyo_classify::Mode;
 use hairyo_core::{
     Label, SpanType,
     model::{self, Model},
 };
+use hairyo_judge::{Device, Judge, is_hub_id};
 use hairyo_mask::Operator;
 use hairyo_shard::Fields;
 use hairyo_spans::Thresholds;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-const PRESETS: [(&str, &str); 2] =
-    [("default", include_str!("../../../configs/default.toml")), ("fast", include_str!("../../../configs/fast.toml"))];
+const PRESETS: [(&str, &str); 3] = [
+    ("default", include_str!("../../../configs/default.toml")),
+    ("fast", include_str!("../../../configs/fast.toml")),
+    ("mmbert", include_str!("../../../configs/mmbert.toml")),
+];
 
 /// Why the settings cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +36,22 @@ pub enum ConfigError {
     /// A mapping was asked for with operators that it cannot undo.
     #[error("a mapping can undo only the operators `placeholder` and `keep`, and the config has others")]
     Irreversible,
+    /// The judge cannot be loaded.
+    #[error(transparent)]
+    Judge(#[from] hairyo_judge::Error),
+    /// The judge is a Laya checkpoint, and none was named.
+    #[error("name the Laya checkpoint with --judge, or as `judge.model` in a config")]
+    NoCheckpoint,
+    /// The gate was asked for from a judge without it.
+    #[error("`judge.gate` needs a Laya checkpoint whose questions have a `gate`")]
+    NoGate,
+    /// The judge failed the probe.
+    #[error(
+        "the judge gets {judge} of the probe's {spans} spans wrong, and the tagger alone only {tagger}. It may have \
+         learned other questions: see `judge.questions`. `judge.probe = false` uses it all the same"
+    )]
+    #[allow(missing_docs)]
+    Probe { judge: usize, tagger: usize, spans: usize },
 }
 
 /// All settings. configs/default.toml explains each.
@@ -43,6 +61,7 @@ pub enum ConfigError {
 pub struct Config {
     pub input: Fields,
     pub find: Find,
+    pub judge: Judging,
     pub classify: Classify,
     pub mask: Mask,
 }
@@ -52,6 +71,47 @@ pub struct Config {
 pub struct Find {
     pub model: PathBuf,
     pub thresholds: Thresholds,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Judging {
+    pub kind: JudgeKind,
+    pub model: PathBuf,
+    pub questions: PathBuf,
+    pub band: [f32; 2],
+    pub tau: f32,
+    pub gate: bool,
+    pub probe: bool,
+    pub device: Device,
+}
+
+/// What decides the spans that the tagger is unsure of.
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum JudgeKind {
+    /// The tagger itself.
+    None,
+    /// A small encoder over characters.
+    Compact,
+    /// A Laya checkpoint.
+    Laya,
+}
+
+impl Judging {
+    pub(crate) fn load(&self) -> Result<Option<Judge>, ConfigError> {
+        let judge = match self.kind {
+            JudgeKind::None => None,
+            JudgeKind::Compact if self.model.is_dir() || (!self.model.exists() && is_hub_id(&self.model)) => {
+                let cause = "not a compact judge's file; a Laya checkpoint needs the preset `mmbert`";
+                return Err(ConfigError::File(self.model.clone(), cause.into()));
+            }
+            JudgeKind::Compact => Some(Judge::compact(&self.model, self.device)?),
+            JudgeKind::Laya if self.model.as_os_str().is_empty() => return Err(ConfigError::NoCheckpoint),
+            JudgeKind::Laya => Some(Judge::laya(&self.model, &self.questions, false, self.device)?),
+        };
+        if self.gate && !judge.as_ref().is_some_and(Judge::has_gate) { Err(ConfigError::NoGate) } else { Ok(judge) }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -123,7 +183,7 @@ impl Config {
     /// Loads a preset by its name, or else a file.
     pub fn load(source: &Path) -> Result<Config, ConfigError> {
         let failed = |cause: String| ConfigError::File(source.to_owned(), cause);
-        let names = || PRESETS.map(|preset| format!("`{}`", preset.0)).join(" and ");
+        let names = || PRESETS.map(|preset| format!("`{}`", preset.0)).join(", ");
         let table = match source.to_str().and_then(preset) {
             Some(table) => table,
             None if !source.exists() => {
@@ -146,7 +206,13 @@ impl Config {
         if let Some(key) = outside {
             return Err(failed(format!("`{key}` must be between 0 and 1")));
         }
-        let paths = [&mut config.find.model, &mut config.classify.model].into_iter().chain(&mut config.mask.keep_lists);
+        let Judging { model, questions, band: [low, high], .. } = &mut config.judge;
+        if !(0.0 <= *low && low <= high && *high <= 1.0) {
+            return Err(failed("`judge.band` must be a lower and a higher number between 0 and 1".into()));
+        }
+        let is_on_hub = is_hub_id(model) && !source.with_file_name(&*model).exists();
+        let paths = [&mut config.find.model, &mut config.classify.model, questions].into_iter();
+        let paths = paths.chain((!is_on_hub).then_some(model)).chain(&mut config.mask.keep_lists);
         for path in paths.filter(|path| !path.as_os_str().is_empty()) {
             *path = source.with_file_name(&*path);
         }
@@ -154,12 +220,9 @@ impl Config {
     }
 }
 
-/// Reads a file that a person wrote: UTF-8, or UTF-16 with a byte order mark.
+/// [`hairyo_core::read_text`], with an error that names the file.
 pub fn read_text(path: &Path) -> Result<String, ConfigError> {
-    let decode = |file| DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
-    File::open(path)
-        .and_then(|file| io::read_to_string(decode(file)))
-        .map_err(|error| ConfigError::File(path.to_owned(), error.to_string()))
+    hairyo_core::read_text(path).map_err(|error| ConfigError::File(path.to_owned(), error.to_string()))
 }
 
 /// Loads the model at `path`, or the built-in one if the path is empty.

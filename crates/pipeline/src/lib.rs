@@ -7,6 +7,7 @@ mod config;
 mod folder;
 mod job;
 mod ordered;
+mod probe;
 mod sieve;
 mod verdict;
 
@@ -18,10 +19,11 @@ use std::{
 
 use hairyo_classify::{Classifier, Explanation, Mode, Suspect};
 use hairyo_core::{Label, Labels, Mention, PerLabel, View};
+use hairyo_judge::Judge;
 use hairyo_mask::{KeepList, Mapping, Masker};
 use hairyo_spans::{Finder, Found, Tagger};
 
-pub use config::{Action, Config, ConfigError, Rule, read_text};
+pub use config::{Action, Config, ConfigError, JudgeKind, Rule, read_text};
 pub use job::{Event, Job, JobError, guarded};
 pub use ordered::in_order;
 pub use sieve::Extras;
@@ -30,6 +32,8 @@ pub use verdict::Verdict;
 /// The models, ready to use.
 pub struct Pipeline {
     finder: Finder,
+    judge: Option<Judge>,
+    judging: config::Judging,
     classifier: Option<Classifier>,
     mode: Mode,
     rules: PerLabel<Rule>,
@@ -43,7 +47,7 @@ impl Pipeline {
         let finder =
             || Ok::<_, ConfigError>(Finder::new(config::model(&find.model, Tagger::built_in)?, find.thresholds)?);
         let classifier = || classify.enabled.then(|| config::model(&classify.model, Classifier::built_in)).transpose();
-        let (finder, classifier) = rayon::join(finder, classifier);
+        let (finder, (classifier, judge)) = rayon::join(finder, || (classifier(), config.judge.load()));
         let classifier = classifier?;
         if classify.mode == Mode::Lightgbm && classifier.as_ref().is_some_and(|classifier| !classifier.has_trees()) {
             return Err(ConfigError::File(
@@ -57,7 +61,22 @@ impl Pipeline {
         }
         let masker = Masker::new(if mask.enabled { mask.operators.clone() } else { BTreeMap::new() }, keep_list)?;
         let rules = Label::ALL.map(|label| classify.labels[&label]);
-        Ok(Pipeline { finder: finder?, classifier, mode: classify.mode, rules, masker })
+        let (finder, judge, judging) = (finder?, judge?, config.judge.clone());
+        let pipeline = Pipeline { finder, judge, judging, classifier, mode: classify.mode, rules, masker };
+        if config.judge.probe {
+            pipeline.probe()?;
+        }
+        Ok(pipeline)
+    }
+
+    /// What proposes its spans.
+    pub fn finder(&self) -> &Finder {
+        &self.finder
+    }
+
+    /// The judge's probability that `text` identifies someone, if the config asks for it.
+    pub fn gate(&self, text: &str) -> Option<f32> {
+        self.judge.as_ref().filter(|_| self.judging.gate)?.gate(text).map(verdict::rounded)
     }
 
     /// Whether it classifies with a model that has LightGBM's trees.
@@ -96,6 +115,7 @@ impl Pipeline {
 struct Spent {
     find: Duration,
     classify: Duration,
+    judge: Duration,
     mask: Duration,
 }
 
@@ -124,14 +144,20 @@ impl Worker<'_> {
 
     /// The same for many texts, and faster: each stage reads them all while its tables are in the cache.
     pub fn judge_all(&mut self, texts: &[&str]) -> Vec<Verdict> {
-        let found = self.find(texts);
+        let mut found = self.find(texts);
+        if let Some(judge) = &self.pipeline.judge {
+            let config::Judging { band, tau, .. } = self.pipeline.judging;
+            let mut cases: Vec<_> = found.iter_mut().map(|(view, found)| (&*view, &mut found.candidates[..])).collect();
+            timed(&mut self.spent.judge, || judge.decide(&mut self.finder, &mut cases, band, tau));
+        }
         let suspects: Vec<_> = found.iter().map(|(view, found)| self.classify(view, &found.names)).collect();
         found.iter().zip(suspects).map(|((view, found), suspects)| self.decide(view, found, &suspects)).collect()
     }
 
     fn decide(&mut self, view: &View, found: &Found, suspects: &[Suspect]) -> Verdict {
         let pipeline = self.pipeline;
-        let spans = timed(&mut self.spent.mask, || pipeline.masker.spans(view, &found.spans));
+        let mentions = timed(&mut self.spent.find, || pipeline.finder.spans(view.chars(), &found.candidates));
+        let spans = timed(&mut self.spent.mask, || pipeline.masker.spans(view, &mentions));
         let mut verdict = Verdict { has_name: !found.names.is_empty(), spans, ..Verdict::default() };
         for label in Label::ALL {
             let score = |suspect: &Suspect| suspect.scores[label as usize];

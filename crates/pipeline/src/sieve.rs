@@ -68,9 +68,10 @@ pub(crate) fn sieve(
         stages.read.seconds,
         stages.prefilter.seconds,
         stages.classify.seconds,
+        stages.judge.seconds,
         stages.mask.seconds,
         stages.write.seconds,
-    ] = [reading, worker.spent.find, worker.spent.classify, worker.spent.mask, writing]
+    ] = [reading, worker.spent.find, worker.spent.classify, worker.spent.judge, worker.spent.mask, writing]
         .map(|spent| spent.as_secs_f64());
     Ok((encoded, notes))
 }
@@ -140,6 +141,7 @@ impl Notes {
         let written = masked.map_or(characters, length);
         counts.kept += 1;
         counts.cut += u64::from(!verdict.cuts.is_empty());
+        counts.stages.judge.count(rest, Some(rest));
         counts.stages.mask.count(rest, Some(written));
         counts.stages.write.count(written, Some(written));
         for span in verdict.spans.iter().filter(|span| span.masked && !span.lies_in(&verdict.cuts)) {

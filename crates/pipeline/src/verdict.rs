@@ -52,6 +52,7 @@ impl Verdict {
             scores: Label::ALL.into_iter().zip(self.scores).filter(|&(_, score)| score >= 0.01).collect(),
             spans: self.spans.iter().map(span).collect(),
             evidence: self.evidence.iter().map(evidence).collect(),
+            gate: None,
             cuts: self.cuts.iter().map(at).collect(),
         }
     }

@@ -46,7 +46,9 @@ pub struct Stages {
     pub prefilter: Stage,
     /// Those go in, and the ones that are not dropped come out.
     pub classify: Stage,
-    /// Every survivor goes in, with a name or without.
+    /// Deciding the unsure spans. Every survivor goes in, with a name or without.
+    pub judge: Stage,
+    /// Replacing the spans.
     pub mask: Stage,
     /// Encoding, compressing and writing.
     pub write: Stage,
@@ -54,9 +56,16 @@ pub struct Stages {
 
 impl Stages {
     /// Each with its name.
-    pub fn named(&self) -> [(&'static str, Stage); 5] {
-        let Stages { read, prefilter, classify, mask, write } = *self;
-        [("read", read), ("prefilter", prefilter), ("classify", classify), ("mask", mask), ("write", write)]
+    pub fn named(&self) -> [(&'static str, Stage); 6] {
+        let Stages { read, prefilter, classify, judge, mask, write } = *self;
+        [
+            ("read", read),
+            ("prefilter", prefilter),
+            ("classify", classify),
+            ("judge", judge),
+            ("mask", mask),
+            ("write", write),
+        ]
     }
 }
 
@@ -93,6 +102,7 @@ impl AddAssign<&Counts> for Counts {
         self.stages.read += other.stages.read;
         self.stages.prefilter += other.stages.prefilter;
         self.stages.classify += other.stages.classify;
+        self.stages.judge += other.stages.judge;
         self.stages.mask += other.stages.mask;
         self.stages.write += other.stages.write;
         other.labels.iter().for_each(|(&label, count)| *self.labels.entry(label).or_default() += count);

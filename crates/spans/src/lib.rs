@@ -21,9 +21,15 @@ use serde::Deserialize;
 use dictionary::Analyser;
 pub use dictionary::Dictionary;
 pub use gazetteer::Gazetteer;
-pub use tagger::Tagger;
+pub use tagger::{
+    Candidate, TYPES, Tagger,
+    features::{CLUE_ROWS, Clues},
+};
 use tagger::{Candidates, TaggerWorker};
 pub use train::train;
+
+/// How many classes the word lists have.
+pub const CLASSES: usize = gazetteer::Class::COUNT;
 
 /// The probabilities that steer span finding. configs/default.toml explains each.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -38,12 +44,12 @@ pub struct Thresholds {
     pub address: f32,
 }
 
-/// What was found in a document.
+/// What the tagger found in a document. Each list is in order and without overlap.
 #[derive(Debug, Default)]
 pub struct Found {
-    /// The spans to mask, in order and without overlap.
-    pub spans: Vec<Mention>,
-    /// Whatever may be a person's name, in order and without overlap. It includes some too unlikely to mask.
+    /// Whatever may be a person, a company or an address. A judge may change their types and scores.
+    pub candidates: Vec<Candidate>,
+    /// Whatever may be a person's name. It includes some too unlikely to mask.
     pub names: Vec<Mention>,
 }
 
@@ -61,6 +67,24 @@ impl Finder {
         Ok(Finder { tagger, analyser, thresholds })
     }
 
+    /// The spans to mask, in order and without overlap: the likely `candidates`, their repeats, and the patterns.
+    pub fn spans(&self, chars: &[char], candidates: &[Candidate]) -> Vec<Mention> {
+        let Finder { tagger: Tagger { gazetteer, .. }, thresholds, .. } = self;
+        let mut candidates = mentions(candidates);
+        repeats::spread(chars, gazetteer, &mut candidates);
+        let least = |kind| match kind {
+            SpanType::Person => thresholds.person,
+            SpanType::Company => thresholds.company,
+            _ => thresholds.address,
+        };
+        candidates.retain(|found| found.score >= least(found.kind) && can_be(found.kind, &chars[found.chars.clone()]));
+        let has_person = candidates.iter().any(|found| found.kind == SpanType::Person);
+        candidates.extend(patterns::find(chars, gazetteer, has_person));
+        let mut spans = join(candidates);
+        patterns::add_rooms(chars, &mut spans);
+        spans
+    }
+
     /// The buffers for one thread.
     pub fn worker(&self) -> Worker<'_> {
         Worker { finder: self, tagger: TaggerWorker::new(&self.tagger, self.analyser.as_ref()) }
@@ -74,7 +98,7 @@ pub struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    /// Finds the spans in each view's characters. Many at once are faster, as each table then stays in the cache.
+    /// Finds the candidates in each view's characters. Many at once are faster, as each table then stays in the cache.
     pub fn find(&mut self, views: &[View]) -> Vec<Found> {
         let Finder { tagger, thresholds, .. } = self.finder;
         let windows: Vec<_> = views.iter().map(|view| tagger.screen.windows(view.chars(), thresholds.screen)).collect();
@@ -83,25 +107,36 @@ impl Worker<'_> {
 
     fn find_in(&mut self, chars: &[char], windows: Vec<Range<usize>>) -> Found {
         let Finder { tagger: Tagger { gazetteer, .. }, thresholds, .. } = self.finder;
-        let Candidates { spans: mut candidates, mut names } =
-            self.tagger.candidates(chars, windows, thresholds.lindera);
-        names.extend(
-            repeats::spread(chars, gazetteer, &mut candidates)
-                .into_iter()
-                .filter(|found| found.kind == SpanType::Person),
-        );
+        let Candidates { spans: candidates, names } = self.tagger.candidates(chars, windows, thresholds.lindera);
+        let mut names = mentions(&names);
+        let repeats = repeats::spread(chars, gazetteer, &mut mentions(&candidates));
+        names.extend(repeats.into_iter().filter(|found| found.kind == SpanType::Person));
         names.retain(|found| found.score >= thresholds.name);
-        let names = join(names);
-        candidates.retain(|found| match found.kind {
-            SpanType::Person => found.score >= thresholds.person,
-            SpanType::Company => found.score >= thresholds.company && !is_route(&chars[found.chars.clone()]),
-            _ => found.score >= thresholds.address && patterns::has_number(&chars[found.chars.clone()]),
-        });
-        let has_person = candidates.iter().any(|found| found.kind == SpanType::Person);
-        candidates.extend(patterns::find(chars, gazetteer, has_person));
-        let mut spans = join(candidates);
-        patterns::add_rooms(chars, &mut spans);
-        Found { spans, names }
+        Found { candidates, names: join(names) }
+    }
+
+    /// What the word lists say about each character of a `window` of `chars`.
+    pub fn clues(&mut self, chars: &[char], window: &Range<usize>) -> impl Iterator<Item = Clues> {
+        self.tagger.clues(chars, window)
+    }
+
+    /// For each class of the word lists, whether `word` is in it.
+    pub fn classes(&self, word: &[char]) -> [bool; CLASSES] {
+        let classes = self.finder.tagger.gazetteer.classes(word);
+        std::array::from_fn(|class| classes >> class & 1 == 1)
+    }
+}
+
+fn mentions(candidates: &[Candidate]) -> Vec<Mention> {
+    candidates.iter().map(|candidate| candidate.mention.clone()).collect()
+}
+
+/// Whether a name can be of a type at all: a place without a number is no address, and a railway line no company.
+pub fn can_be(kind: SpanType, name: &[char]) -> bool {
+    match kind {
+        SpanType::Company => !is_route(name),
+        SpanType::Address => patterns::has_number(name),
+        _ => true,
     }
 }
 

@@ -37,7 +37,18 @@ pub(crate) struct Features {
     pub hashed: [u32; LANES],
 }
 
+/// What the word lists say about a character, as a row in each of some tables.
+pub type Clues = [usize; CLUE_ROWS.len()];
+/// The sizes of those tables: the classes of its word, the classes of the listed words that end with it, and its
+/// word's script and length.
+pub const CLUE_ROWS: [usize; 3] = [1 << Class::COUNT, 1 << Class::COUNT, 16];
+
 impl Features {
+    pub fn clues(&self) -> Clues {
+        let ending = self.listed >> (2 * Class::COUNT) | self.listed >> (5 * Class::COUNT);
+        [usize::from(self.kind) % CLUE_ROWS[0], ending as usize % CLUE_ROWS[1], usize::from(self.kind) / CLUE_ROWS[0]]
+    }
+
     /// Forgets what the gazetteer said.
     pub fn unlist(&mut self) {
         (self.listed, self.kind) = (0, self.kind >> Class::COUNT << Class::COUNT);

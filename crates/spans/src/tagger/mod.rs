@@ -18,11 +18,11 @@ use crate::{
     table::Table,
 };
 use crf::{Chain, Transitions};
-use features::Features;
+use features::{Clues, Features};
 use network::{Activations, Embeddings, LANE, Layer, WIDTH, Weights};
 
 /// The types that the tagger marks, in the order of its tags.
-pub(crate) const TYPES: [SpanType; 3] = [SpanType::Person, SpanType::Company, SpanType::Address];
+pub const TYPES: [SpanType; 3] = [SpanType::Person, SpanType::Company, SpanType::Address];
 /// A longer window is read in pieces, which overlap by more than the network can see.
 pub(crate) const PIECE: usize = 256;
 const OVERLAP: usize = 16;
@@ -89,19 +89,33 @@ impl Belief {
     }
 }
 
+fn totals(beliefs: &[Belief]) -> [f32; TYPES.len()] {
+    std::array::from_fn(|kind| beliefs.iter().map(|belief| belief.types[kind]).sum())
+}
+
 /// The index of the likeliest type over `beliefs`.
 fn likeliest(beliefs: &[Belief]) -> usize {
-    let total = |kind: usize| beliefs.iter().map(|belief| belief.types[kind]).sum::<f32>();
-    (0..TYPES.len()).max_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0)
+    let totals = totals(beliefs);
+    (0..TYPES.len()).max_by(|&a, &b| totals[a].total_cmp(&totals[b])).unwrap_or(0)
+}
+
+/// Something that may be a person, a company or an address.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// Its place, its likeliest type, and the probability that it is of any of the three.
+    pub mention: Mention,
+    /// How that probability divides among [`TYPES`].
+    pub shares: [f32; TYPES.len()],
+    /// The probability of being in a span for the character before it, its own least likely one, and the one after.
+    pub edges: [f32; 3],
 }
 
 /// What the tagger proposes in a document. Each list is in order and without overlap.
 #[derive(Default)]
 pub(crate) struct Candidates {
-    /// Whatever may be a person, a company or an address, as its likeliest type.
-    pub spans: Vec<Mention>,
+    pub spans: Vec<Candidate>,
     /// Whatever may be a person, also where a company is likelier.
-    pub names: Vec<Mention>,
+    pub names: Vec<Candidate>,
 }
 
 /// One thread's use of a [`Tagger`].
@@ -150,6 +164,12 @@ impl<'a> TaggerWorker<'a> {
         candidates
     }
 
+    /// What the word lists say about each character of `window`.
+    pub fn clues(&mut self, chars: &[char], window: &Range<usize>) -> impl Iterator<Item = Clues> {
+        features::extract(chars, window, &self.tagger.gazetteer, &mut self.features);
+        self.features.iter().map(Features::clues)
+    }
+
     fn tag(&mut self, chars: &[char], piece: &Range<usize>, doubt: f32, name_doubt: f32) {
         let Tagger { gazetteer, plain, hashed, weights, .. } = self.tagger;
         let tables = Embeddings { plain: plain.rows(), hashed: hashed.rows(), scale: plain.scale };
@@ -172,7 +192,9 @@ impl<'a> TaggerWorker<'a> {
     }
 
     /// Cuts the beliefs about the window at `start` into candidates.
-    fn decode(&self, chars: &[char], mut start: usize, candidates: &mut Vec<Mention>) {
+    fn decode(&self, chars: &[char], first: usize, candidates: &mut Vec<Candidate>) {
+        let inside = |at: usize| self.beliefs.get(at.wrapping_sub(first)).map_or(0.0, |belief| belief.inside);
+        let mut start = first;
         for run in self.beliefs.chunk_by(|a, b| a.inside.min(b.inside) >= FLOOR) {
             let peak = run.iter().map(|belief| belief.inside).fold(0.0, f32::max);
             let least = EDGE.min(peak / 2.0).max(FLOOR);
@@ -186,7 +208,12 @@ impl<'a> TaggerWorker<'a> {
                     let kind = likeliest(part);
                     let best = part.iter().map(|belief| belief.inside).fold(0.0, f32::max);
                     let score = self.tagger.calibration[kind].probability(logit(best));
-                    candidates.extend(lines(chars, place).map(|chars| Mention { chars, kind: TYPES[kind], score }));
+                    let totals = totals(part);
+                    let shares = totals.map(|total| total / totals.iter().sum::<f32>());
+                    let worst = part.iter().map(|belief| belief.inside).fold(1.0, f32::min);
+                    let edges = [inside(place.start.wrapping_sub(1)), worst, inside(place.end)];
+                    let mentions = lines(chars, place).map(|chars| Mention { chars, kind: TYPES[kind], score });
+                    candidates.extend(mentions.map(|mention| Candidate { mention, shares, edges }));
                 }
             }
         }

@@ -13,7 +13,7 @@ use crate::{
     Gazetteer, Tagger,
     dictionary::Analyser,
     screen::{Screen, add_window},
-    tagger::{PIECE, TYPES, TaggerWorker},
+    tagger::{Candidate, PIECE, TYPES, TaggerWorker},
 };
 
 /// The network trains on what passes the screen at this threshold, which is below any that is useful in a run.
@@ -116,7 +116,7 @@ pub fn train(
     let mut pairs = TYPES.map(|kind| (kind, Vec::new()));
     let mut worker = TaggerWorker::new(&tagger, Some(&analyser));
     for (_, document) in &held_out {
-        for found in
+        for Candidate { mention: found, .. } in
             worker.candidates(&document.chars, tagger.screen.windows(&document.chars, SCREEN_THRESHOLD), 0.0).spans
         {
             let truth = found.chars.clone().map(|at| document.is_inside(at)).max().flatten();
