@@ -33,14 +33,25 @@ CASES: list[tuple[Row, Any]] = [
     (KINDS, "店長の《戸倉美里》さんに聞きました。"),
     (KINDS, "Tel 03-0000-1234\n\n\t《Minato Inc.》  𠮷😀 ｶﾞ か\u3099 <mask> <eos> [MASK] [SEP]"),
     ({"type": "noul", "instructions": "Does this text identify anyone?"}, "山です。"),
-    (KINDS | {"criteria": {"b": "人の名前", "a": "", "c": None, "d": {"例": [1, "<mask>"]}}}, {"z": "《海》", "a": [1]}),
+    (
+        KINDS | {"criteria": {"b": "人の名前", "a": "", "c": None, "d": {"例": [1, "<mask>"]}}},
+        {"z": "《海》", "a": [1]},
+    ),
     (KINDS, ""),
     (KINDS, LONG * 30),
     (KINDS, ["はじめ", LONG * 30, "おわり"]),
     (KINDS | {"instructions": LONG * 12}, LONG),
     (KINDS | {"criteria": {"long": LONG * 9, "short": None}}, LONG),
     (KINDS | {"instructions": {"問": LONG}, "criteria": {str(number): LONG * 2 for number in range(7)}}, LONG * 3),
-    ({"type": "noul", "instructions": "人?", "criteria": {"true": "いる"}, "labels": {"false": " 否 ", "true": "是"}}, LONG),
+    (
+        {
+            "type": "noul",
+            "instructions": "人?",
+            "criteria": {"true": "いる"},
+            "labels": {"false": " 否 ", "true": "是"},
+        },
+        LONG,
+    ),
 ]
 
 

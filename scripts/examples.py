@@ -91,7 +91,10 @@ def written() -> Iterator[Row]:
 def doubtful() -> Iterator[Row]:
     for path in sorted(OWN_DATA.glob("written/doubtful/*.txt")):
         for index, line in enumerate(filter(None, path.read_text(encoding="utf-8").splitlines())):
-            yield {"id": f"{path.stem}-{index}", **unmark(line)}
+            row = unmark(line)
+            # Teaching the judge to refuse ministries and teams would cost it companies.
+            spans = [span | {"type": "org"} if span["type"] == "other" else span for span in row["spans"]]
+            yield {"id": f"{path.stem}-{index}", **row, "spans": spans}
 
 
 def taught(text_of: dict[str, str]) -> Iterator[Row]:

@@ -16,7 +16,7 @@ def main(paths: list[Path]) -> None:
     for path in paths:
         rows = read(path)
         for half in (0, 1):
-            chosen = (row for row in rows if zlib.crc32(row.get("group", row["text"]).encode()) % 2 == half)
+            chosen = (row for row in rows if zlib.crc32(str(row.get("group", row["text"])).encode()) % 2 == half)
             write(path.with_stem(f"{path.stem}_{half}"), chosen)
 
 

@@ -95,7 +95,9 @@ def speed(work: Path, texts: Path) -> None:
         shutil.rmtree(work / "out", ignore_errors=True)
         flags = ["--out", str(work / "out"), "--config", str(work / "judge.toml"), "--threads", "1"]
         taken = cost([HAIRYO, "filter", str(work / "texts.jsonl"), *flags])[0]
-        seconds = sum(stage["seconds"] for stage in json.loads((work / "out/report.json").read_bytes())["stages"].values())
+        seconds = sum(
+            stage["seconds"] for stage in json.loads((work / "out/report.json").read_bytes())["stages"].values()
+        )
         figures["candidates in a text"].append(sum(map(len, states)) / len(rows))
         figures["ms a text: hairyo"].append(1000 * seconds / len(rows))
         figures["ms a text: laya on every candidate"].append(1000 * theirs(states) / len(rows))

@@ -1,5 +1,3 @@
-use std::io::Write;
-
 use crate::support::*;
 
 #[test]
@@ -30,9 +28,7 @@ fn a_bad_record_is_named_and_left_out() {
 
 #[test]
 fn a_broken_shard_costs_only_itself_and_leaves_no_stale_output() {
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    gzip.write_all(SAMPLE.as_bytes()).unwrap();
-    let (dir, gzip) = (Scratch::new(), gzip.finish().unwrap());
+    let (dir, gzip) = (Scratch::new(), gzip(SAMPLE));
     dir.write("in/a.parquet", SAMPLE_PARQUET).write("in/b.jsonl.gz", &gzip).write("in/c.jsonl", shard(&[PLAIN]));
     dir.run("filter in --out out").ok();
     dir.write("in/a.parquet", &SAMPLE_PARQUET[..900]).write("in/b.jsonl.gz", &gzip[..gzip.len() - 20]);
@@ -89,7 +85,6 @@ fn another_dumps_shard_of_the_same_name_is_not_replaced() {
     dir.run("filter moved --out out").ok();
 }
 
-#[cfg(unix)]
 #[test]
 fn what_can_be_read_only_once_is_refused() {
     Scratch::new().run("filter /dev/null --out out").fails(2, &["not a regular file"]);
@@ -120,5 +115,5 @@ fn bad_examples_are_named() {
     dir.write("a.jsonl", r#"{"text":"a","spans":[{"start":0,"end":1,"type":"PERSON"}]}"#)
         .run("eval a.jsonl")
         .fails(1, &["line 1", "PERSON", "person"]);
-    dir.write("a.jsonl", SAMPLE).run("eval a.jsonl").fails(1, &["neither"]);
+    dir.write("a.jsonl", SAMPLE).run("eval a.jsonl").fails(1, &["example 1 has no `labels` or `spans`"]);
 }

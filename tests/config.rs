@@ -25,7 +25,7 @@ fn a_mistake_is_named_with_its_place() {
             .run("filter a.jsonl --out out --config c.toml")
             .fails(2, words);
     }
-    dir.run("scan a.jsonl --config quick").fails(2, &["quick", "`default` and `fast`"]);
+    dir.run("scan a.jsonl --config quick").fails(2, &["quick", "`default`, `fast`"]);
     assert!(!dir.path("out").exists());
 }
 

@@ -1,4 +1,4 @@
-use std::io::{Read, Write};
+use std::io::Read;
 
 use serde_json::{Value, json};
 
@@ -30,12 +30,8 @@ fn drops_masks_and_accounts_for_the_sample() {
 
 #[test]
 fn every_format_gives_the_same_rows_in_its_own_form() {
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    gzip.write_all(SAMPLE.as_bytes()).unwrap();
     let dir = Scratch::new();
-    dir.write("in/a.jsonl", SAMPLE)
-        .write("in/deep/b.json.gz", gzip.finish().unwrap())
-        .write("in/d.parquet", SAMPLE_PARQUET);
+    dir.write("in/a.jsonl", SAMPLE).write("in/deep/b.json.gz", gzip(SAMPLE)).write("in/d.parquet", SAMPLE_PARQUET);
     dir.write("in/c.jsonl.zst", zstd::encode_all(SAMPLE.as_bytes(), 3).unwrap()).write("in/_SUCCESS", "");
     dir.write("in/windows.JSONL", format!("\u{FEFF}{}\r\n", SAMPLE.replace('\n', "\r\n")))
         .run("filter in --out out")
@@ -118,10 +114,7 @@ fn personal_text_is_written_only_when_asked_and_then_privately() {
         parse(&dir.text("out/private/most-masked.jsonl")),
         [json!({ "text": "戸倉美里", "type": "person", "count": 2 })]
     );
-    #[cfg(unix)]
-    for folder in ["out/audit", "out/private"] {
-        assert_eq!(std::os::unix::fs::MetadataExt::mode(&dir.path(folder).metadata().unwrap()) & 0o777, 0o700);
-    }
+    assert_eq!(["out/audit", "out/private"].map(|folder| dir.mode(folder)), [0o700; 2]);
 }
 
 #[test]
@@ -132,16 +125,4 @@ fn the_report_counts_each_shard_of_the_folder_once() {
         dir.run(&format!("filter {input} --out out")).ok();
     }
     assert_eq!((dir.counts(), &dir.report()["shards"]), ([3, 2, 1, 0], &json!(3)));
-}
-
-#[test]
-fn a_second_run_in_one_folder_gives_way() {
-    let dir = Scratch::new();
-    dir.write("a.jsonl", shard(&[PLAIN])).write("out/.lock", "").write("out/.tmp/left-over", "half");
-    let lock = std::fs::File::open(dir.path("out/.lock")).unwrap();
-    lock.lock().unwrap();
-    dir.run("filter a.jsonl --out out").fails(75, &["another run"]);
-    lock.unlock().unwrap();
-    dir.run("filter a.jsonl --out out").ok();
-    assert!(dir.list("out/.tmp").is_empty());
 }

@@ -1,10 +1,13 @@
 //! Runs the binary in a scratch folder.
 
 use std::{
+    collections::BTreeMap,
     fs,
     io::{Seek, Write},
+    os::unix::fs::MetadataExt,
     path::PathBuf,
     process::Command,
+    time::SystemTime,
 };
 
 use parquet::file::reader::SerializedFileReader;
@@ -27,6 +30,12 @@ pub struct Run {
 }
 
 impl Run {
+    fn of(command: &mut Command) -> Run {
+        let output = command.output().unwrap();
+        let [out, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Run { status: output.status.code().unwrap(), out, log }
+    }
+
     /// Standard output, of a run that must have ended with 0.
     #[track_caller]
     pub fn ok(self) -> String {
@@ -54,6 +63,11 @@ pub fn serve(respond: impl Fn(tiny_http::Request) + Send + Sync + 'static) -> St
         }
     });
     url
+}
+
+pub fn gzip(bytes: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    encoder.write_all(bytes.as_ref()).and_then(|()| encoder.finish()).unwrap()
 }
 
 pub fn parse(lines: &str) -> Vec<Value> {
@@ -102,6 +116,26 @@ impl Scratch {
         paths
     }
 
+    /// The bytes and the time of each file below a folder.
+    pub fn snapshot(&self, folder: &str) -> BTreeMap<String, (Vec<u8>, SystemTime)> {
+        let files =
+            walkdir::WalkDir::new(self.path(folder)).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let file = |entry: walkdir::DirEntry| {
+            let name = entry.path().strip_prefix(self.path(folder)).unwrap().display().to_string();
+            (name, (fs::read(entry.path()).unwrap(), entry.metadata().unwrap().modified().unwrap()))
+        };
+        files.map(file).collect()
+    }
+
+    pub fn mode(&self, name: &str) -> u32 {
+        self.path(name).metadata().unwrap().mode() & 0o777
+    }
+
+    /// Runs a line of `sh`, in which `$HAIRYO` is the binary.
+    pub fn shell(&self, line: &str) -> Run {
+        Run::of(Command::new("sh").args(["-c", line]).env("HAIRYO", env!("CARGO_BIN_EXE_hairyo")).current_dir(&self.0))
+    }
+
     pub fn table(&self, name: &str) -> Vec<Value> {
         let reader = SerializedFileReader::new(fs::File::open(self.path(name)).unwrap()).unwrap();
         reader.into_iter().map(|row| row.unwrap().to_json_value()).collect()
@@ -129,9 +163,7 @@ impl Scratch {
     pub fn pipe(&self, arguments: &str, input: impl AsRef<[u8]>) -> Run {
         let mut stdin = tempfile::tempfile().unwrap();
         stdin.write_all(input.as_ref()).and_then(|()| stdin.rewind()).unwrap();
-        let output = self.command(arguments).stdin(stdin).output().unwrap();
-        let [out, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Run { status: output.status.code().unwrap(), out, log }
+        Run::of(self.command(arguments).stdin(stdin))
     }
 
     /// What `scan` finds in each of `texts`.

@@ -14,7 +14,7 @@ use hairyo_report::{DocumentScores, Outcomes, SpanScores, Threshold, calibration
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{BadInput, ConfigArgs, read_examples};
+use crate::{ConfigArgs, train::read_with};
 
 /// Measure each stage's precision and recall on labelled documents
 #[derive(Args)]
@@ -61,14 +61,8 @@ impl Eval {
             self.recall.is_none_or(|recall| recall > 0.0 && recall <= 1.0),
             "--recall must be above 0 and at most 1"
         );
-        let (config, mut examples) = (self.config.load()?, Vec::new());
-        for path in &self.gold {
-            let more = read_examples(path)?;
-            if let Some(index) = more.iter().position(|example| example.labels.is_none() && example.spans.is_none()) {
-                Err(BadInput(format!("{}: example {} has neither `labels` nor `spans`", path.display(), index + 1)))?;
-            }
-            examples.extend(more);
-        }
+        let has_gold = |example: &Example| example.labels.is_some() || example.spans.is_some();
+        let (config, examples) = (self.config.load()?, read_with(&self.gold, "`labels` or `spans`", has_gold)?);
         let pipeline = Pipeline::new(&config)?;
         let found = findings(&pipeline, &examples);
         let (documents, spans) = (DocumentScores::new(&examples, &found), SpanScores::new(&examples, &found));

@@ -14,7 +14,11 @@ use hairyo_pipeline::{Pipeline, Worker};
 use hairyo_report::{Panel, plot};
 use serde_json::value::RawValue;
 
-use crate::{ShardArgs, read_stdin, scan::each_batch};
+use crate::{
+    ShardArgs, read_stdin,
+    scan::{Document, each_batch},
+    status,
+};
 
 /// The characters shown on each side of a passage.
 const CONTEXT: usize = 60;
@@ -65,18 +69,25 @@ impl Explain {
             io::stdout().write_all(self.document(&mut pipeline.worker(), &read_stdin()?).as_bytes())?;
             return Ok(ExitCode::SUCCESS);
         }
-        let Some(wanted) = &self.id else { return self.corpus(&pipeline, &config.input) };
+        let Some(wanted) = &self.id else { return self.corpus(&pipeline) };
         let is_wanted = |id: &RawValue| {
             id.get() == wanted || serde_json::from_str::<String>(id.get()).is_ok_and(|id| id == *wanted)
         };
-        let explain = |worker: &mut Worker, ids: &[&RawValue], texts: &[&str]| {
-            ids.iter().zip(texts).filter(|(id, _)| is_wanted(id)).map(|(_, text)| self.document(worker, text)).collect()
+        let explain = |worker: &mut Worker, documents: &[Document]| {
+            documents
+                .iter()
+                .map(|document| is_wanted(&document.id).then(|| self.document(worker, document.text())))
+                .collect()
         };
         let mut found = 0;
-        let print = |texts: Vec<String>| {
-            texts.iter().inspect(|_| found += 1).try_for_each(|text| io::stdout().write_all(text.as_bytes()))
+        let print = |texts: Vec<Option<String>>| {
+            texts
+                .iter()
+                .flatten()
+                .inspect(|_| found += 1)
+                .try_for_each(|text| Ok(io::stdout().write_all(text.as_bytes())?))
         };
-        let status = each_batch(&self.inputs, &config.input, &pipeline, explain, print)?;
+        let status = each_batch(&self.inputs, &pipeline, explain, print).map(status)?;
         ensure!(found > 0, "no document has the id `{wanted}`");
         Ok(status)
     }
@@ -121,10 +132,12 @@ impl Explain {
     }
 
     /// For each model, the features with the largest mean absolute value over the passages that it explains.
-    fn corpus(&self, pipeline: &Pipeline, fields: &hairyo_shard::Fields) -> Result<ExitCode> {
+    fn corpus(&self, pipeline: &Pipeline) -> Result<ExitCode> {
         let mut totals: BTreeMap<String, (u64, HashMap<String, f64>)> = BTreeMap::new();
-        let add = |explanations: Vec<Explanation>| {
-            for (model, values) in explanations.into_iter().flat_map(models).filter(|(_, values)| !values.is_empty()) {
+        let add = |explanations: Vec<Vec<Explanation>>| {
+            for (model, values) in
+                explanations.into_iter().flatten().flat_map(models).filter(|(_, values)| !values.is_empty())
+            {
                 let (passages, sums) = totals.entry(model).or_default();
                 *passages += 1;
                 values
@@ -133,13 +146,10 @@ impl Explain {
             }
             Ok(())
         };
-        let status = each_batch(
-            &self.inputs,
-            fields,
-            pipeline,
-            |worker, _, texts| texts.iter().flat_map(|text| worker.explain(text, self.least).1).collect(),
-            add,
-        )?;
+        let explain = |worker: &mut Worker, documents: &[Document]| {
+            documents.iter().map(|document| worker.explain(document.text(), self.least).1).collect()
+        };
+        let status = each_batch(&self.inputs, pipeline, explain, add).map(status)?;
         let panels = totals.into_iter().map(|(model, (passages, sums))| {
             let mut bars: Vec<_> =
                 sums.into_iter().map(|(feature, sum)| (printable(&feature), sum / passages as f64)).collect();

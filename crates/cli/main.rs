@@ -1,10 +1,15 @@
 //! The `hairyo` command. Each subcommand has its own file; this one parses, dispatches and sets the exit status.
 
+mod annotate;
 mod eval;
 mod explain;
 mod filter;
 mod mask;
 mod progress;
+mod purge;
+mod report;
+mod review;
+mod sample;
 mod scan;
 mod synth;
 mod train;
@@ -19,12 +24,15 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Parser, Subcommand};
-use hairyo_core::{Example, MAX_RECORD_BYTES};
+use hairyo_core::{Example, MAX_RECORD_BYTES, latest};
 use hairyo_judge::Device;
 use hairyo_pipeline::{Config, JobError, JudgeKind, guarded};
 use serde::{
     Deserialize,
-    de::value::{self, StrDeserializer},
+    de::{
+        DeserializeOwned,
+        value::{self, StrDeserializer},
+    },
 };
 
 #[global_allocator]
@@ -50,6 +58,11 @@ enum Command {
     Scan(scan::Scan),
     Mask(mask::Mask),
     Restore(mask::Restore),
+    Purge(purge::Purge),
+    Sample(sample::Sample),
+    Annotate(annotate::Annotate),
+    Review(review::Review),
+    Report(report::Report),
     Eval(eval::Eval),
     Explain(explain::Explain),
     Synth(synth::Synth),
@@ -90,12 +103,16 @@ struct ShardArgs {
     /// The field that holds the text; dots lead into nested fields [default: the config's]
     #[arg(long, value_name = "a.b")]
     text_field: Option<String>,
+    /// A file with a domain or a URL on each line, whose pages are dropped. It adds to the config's
+    #[arg(long, value_name = "FILE")]
+    block_list: Vec<PathBuf>,
 }
 
 impl ShardArgs {
     fn load(&self) -> Result<Config> {
         let mut config = self.config.load()?;
-        config.input.text_field = self.text_field.clone().unwrap_or(config.input.text_field);
+        config.input.text_field = self.text_field.clone().map_or(config.input.text_field, |field| vec![field]);
+        config.block.lists.extend(self.block_list.iter().cloned());
         Ok(config)
     }
 }
@@ -126,12 +143,27 @@ fn read_stdin() -> Result<String> {
 }
 
 /// The examples in a file, which must have some.
-fn read_examples(path: &Path) -> Result<Vec<Example>> {
+fn read_examples<T: DeserializeOwned + AsRef<Example>>(path: &Path) -> Result<Vec<T>> {
     path.metadata().with_context(|| path.display().to_string())?;
     let failed = |cause: &dyn std::fmt::Display| BadInput(format!("{}: {cause}", path.display()));
     let examples = guarded(|| hairyo_shard::read_examples(path)).map_err(|error| failed(&error))?;
     ensure!(!examples.is_empty(), failed(&"it holds no example"));
     Ok(examples)
+}
+
+/// The examples in some files. Of two for one document, the later counts.
+fn read_all<T: DeserializeOwned + AsRef<Example>>(paths: &[PathBuf]) -> Result<Vec<T>> {
+    let files = paths.iter().map(|path| read_examples(path)).collect::<Result<Vec<_>>>()?;
+    Ok(latest(files.into_iter().flatten().collect()))
+}
+
+/// Fails if writing `out` would replace one of `inputs`.
+fn check_apart(inputs: &[PathBuf], out: &Path) -> Result<()> {
+    let is_input =
+        |out: PathBuf| inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| out.starts_with(input)));
+    let real = out.canonicalize().or_else(|_| out.with_file_name(".").canonicalize());
+    ensure!(!real.is_ok_and(is_input), "{}: it is among the inputs; choose another --out", out.display());
+    Ok(())
 }
 
 fn run(Cli { command, threads }: Cli) -> Result<ExitCode> {
@@ -142,6 +174,11 @@ fn run(Cli { command, threads }: Cli) -> Result<ExitCode> {
         Command::Scan(scan) => scan.run(),
         Command::Mask(mask) => mask.run().map(done),
         Command::Restore(restore) => restore.run().map(done),
+        Command::Purge(purge) => purge.run(),
+        Command::Sample(sample) => sample.run().map(done),
+        Command::Annotate(annotate) => annotate.run(),
+        Command::Review(review) => review.run().map(done),
+        Command::Report(report) => report.run().map(done),
         Command::Eval(eval) => eval.run().map(done),
         Command::Explain(explain) => explain.run(),
         Command::Synth(synth) => synth.run().map(done),
@@ -164,6 +201,7 @@ fn main() -> ExitCode {
         progress::note(format_args!("{error:#}"));
         ExitCode::from(match error.downcast_ref() {
             Some(JobError::Busy(_)) => 75,
+            _ if matches!(error.downcast_ref(), Some(hairyo_annotate::Error::Busy(_))) => 75,
             _ if error.is::<BadInput>() => 1,
             _ => 2,
         })

@@ -5,7 +5,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::Args;
-use hairyo_mask::Mapping;
+use hairyo_mask::{Mapping, Masked};
 use hairyo_pipeline::{Pipeline, read_text};
 
 use crate::{ConfigArgs, read_stdin};
@@ -58,7 +58,7 @@ impl Mask {
         }
         let (text, mut worker) = (read_stdin()?, pipeline.worker());
         let verdict = worker.judge(&text);
-        let (masked, mapping) = worker.mask(&text, &verdict);
+        let Masked { text: masked, mapping, .. } = worker.mask(&text, &verdict);
         if let Some(path) = &self.mapping {
             write_private(path, &serde_json::to_vec_pretty(&mapping)?).with_context(|| path.display().to_string())?;
         }

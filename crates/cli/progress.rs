@@ -33,6 +33,16 @@ impl Progress {
         Progress { bar, text_bytes: AtomicU64::new(0), last_line: Mutex::new(Instant::now()) }
     }
 
+    /// For work whose size is not known.
+    pub fn counter(unit: &str) -> Progress {
+        let progress = Progress::new(0);
+        progress
+            .bar
+            .set_style(ProgressStyle::with_template("{pos} {prefix}, {per_sec}").expect("the template is valid"));
+        progress.bar.set_prefix(unit.to_owned());
+        progress
+    }
+
     /// Adds `done` of the total, in which were `text_bytes`.
     pub fn advance(&self, done: u64, text_bytes: u64) {
         if text_bytes > 0 {
@@ -48,8 +58,14 @@ impl Progress {
         self.bar.set_position(position(self.bar.position()));
         if self.bar.is_hidden() && last_line.elapsed() >= BETWEEN_LINES {
             *last_line = Instant::now();
-            let percent = 100 * self.bar.position() / self.bar.length().unwrap_or(0).max(1);
-            note(format_args!("{percent}% done, {} left{}", FormattedDuration(self.bar.eta()), self.bar.message()));
+            let (done, message) = (self.bar.position(), self.bar.message());
+            match (100 * done).checked_div(self.bar.length().unwrap_or(0)) {
+                Some(percent) => {
+                    note(format_args!("{percent}% done, {} left{message}", FormattedDuration(self.bar.eta())))
+                }
+                None if message.is_empty() => note(format_args!("{done} {} done", self.bar.prefix())),
+                None => note(format_args!("still at work{message}")),
+            }
         }
     }
 

@@ -8,8 +8,8 @@ use std::{
 use anyhow::{Result, bail};
 use clap::Args;
 use hairyo_core::Findings;
-use hairyo_pipeline::{JobError, Pipeline, Verdict, Worker, guarded, in_order};
-use hairyo_shard::{BadRecord, Batch, Error, Fields, Reader};
+use hairyo_pipeline::{CRASHED, JobError, Pipeline, Verdict, Worker, guarded, in_order, isolated};
+use hairyo_shard::{Batch, Error, Reader, Record};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
@@ -19,7 +19,7 @@ use crate::{ShardArgs, filter::find_shards, progress::note, status};
 #[derive(Args)]
 #[command(after_help = "Example: hairyo scan crawl/part-0.parquet | jq 'select(.drop)'")]
 pub struct Scan {
-    /// Parquet or JSON Lines files (plain, gzip or zstd), or folders of them
+    /// Parquet, JSON Lines or WET files (plain, gzip or zstd), folders of them, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
     #[command(flatten)]
@@ -31,60 +31,85 @@ struct Line<'a> {
     id: &'a RawValue,
     #[serde(flatten)]
     findings: Findings,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    blocked: bool,
+}
+
+/// A record, with its `FILE:ROW` and whether a block list drops it.
+pub struct Document<'a> {
+    /// Its own id, or else its place.
+    pub id: Cow<'a, RawValue>,
+    pub place: String,
+    pub is_blocked: bool,
+    record: Record<'a>,
+    index: usize,
+}
+
+impl Document<'_> {
+    /// No model sees a blocked text, so it is empty.
+    pub fn text(&self) -> &str {
+        if self.is_blocked { "" } else { self.record.text() }
+    }
 }
 
 impl Scan {
     pub fn run(self) -> Result<ExitCode> {
-        let config = self.shard.load()?;
-        let pipeline = Pipeline::new(&config)?;
-        let lines = |worker: &mut Worker, ids: &[&RawValue], texts: &[&str]| {
-            let line = |((id, text), verdict): ((&&RawValue, &&str), Verdict)| {
-                let findings = Findings { gate: pipeline.gate(text), ..verdict.findings(text) };
-                serde_json::to_string(&Line { id, findings }).expect("every key is a string") + "\n"
+        let pipeline = Pipeline::new(&self.shard.load()?)?;
+        let lines = |worker: &mut Worker, documents: &[Document]| {
+            let line = |(document, verdict): (&Document, Verdict)| {
+                let (text, blocked) = (document.text(), document.is_blocked);
+                let findings =
+                    Findings { gate: pipeline.gate(text), drop: verdict.drop || blocked, ..verdict.findings(text) };
+                serde_json::to_string(&Line { id: &document.id, findings, blocked }).expect("every key is a string")
+                    + "\n"
             };
-            ids.iter().zip(texts).zip(worker.judge_all(texts)).map(line).collect::<String>()
+            let verdicts = worker.judge_all(&documents.iter().map(Document::text).collect::<Vec<_>>());
+            documents.iter().zip(verdicts).map(line).collect()
         };
-        each_batch(&self.inputs, &config.input, &pipeline, lines, |lines| io::stdout().write_all(lines.as_bytes()))
+        let print = |lines: Vec<String>| Ok(io::stdout().write_all(lines.concat().as_bytes())?);
+        each_batch(&self.inputs, &pipeline, lines, print).map(status)
     }
 }
 
-/// Gives each batch's ids and texts to `work` on any thread, and the results to `done` in order.
-/// It names what cannot be read, and goes on. A record without an id is called `FILE:ROW`.
+/// Gives each batch's documents to `work` on any thread, and its result for each to `done` in order. It names what
+/// cannot be read, goes on, and says how much that was.
 pub fn each_batch<R: Send>(
     inputs: &[PathBuf],
-    fields: &Fields,
     pipeline: &Pipeline,
-    work: impl Fn(&mut Worker, &[&RawValue], &[&str]) -> R + Sync,
-    mut done: impl FnMut(R) -> io::Result<()>,
-) -> Result<ExitCode> {
+    work: impl Fn(&mut Worker, &[Document]) -> Vec<R> + Sync,
+    mut done: impl FnMut(Vec<R>) -> Result<()>,
+) -> Result<u64> {
     let (shards, mut bad, mut without_field) = (find_shards(inputs)?, 0, 0);
     for shard in &shards {
         let batch = |batch: Batch| {
-            let (mut records, mut refused) = (Vec::new(), Vec::<BadRecord>::new());
-            for (record, row) in batch.records().into_iter().zip(batch.first_row()..) {
+            let (mut documents, mut refused) = (Vec::new(), Vec::new());
+            for (index, record) in batch.records().into_iter().enumerate() {
                 let Ok(mut record) = record.map_err(|error| refused.push(error)) else { continue };
-                let place =
-                    || Cow::Owned(to_raw_value(&format!("{}:{row}", shard.name.display())).expect("it is a string"));
-                records.push((record.id.take().unwrap_or_else(place), record));
+                let place = format!("{}:{}", shard.name.display(), batch.first_row() + index as u64);
+                let id = record.id.take().unwrap_or_else(|| Cow::Owned(to_raw_value(&place).expect("it is a string")));
+                let is_blocked = record.url.as_deref().is_some_and(|url| pipeline.blocks(url));
+                documents.push(Document { id, place, is_blocked, record, index });
             }
-            let (ids, texts): (Vec<_>, Vec<_>) = records.iter().map(|(id, record)| (&**id, record.text())).unzip();
-            (work(&mut pipeline.worker(), &ids, &texts), refused)
+            let results = isolated(&documents, |documents| work(&mut pipeline.worker(), documents));
+            let crashed = documents.iter().zip(&results).filter(|(_, result)| result.is_none());
+            refused.extend(crashed.map(|(document, _)| batch.bad(document.index, CRASHED.into())));
+            (results.into_iter().flatten().collect(), refused)
         };
-        let mut written = Ok(());
+        let mut taken = Ok(());
         let read = guarded(|| {
-            let mut reader = Reader::open(&shard.path, fields)?;
+            let mut reader = Reader::open(&shard.path, pipeline.fields())?;
             in_order(
                 || reader.next_batch(),
                 batch,
                 |(results, refused)| {
                     bad += refused.len() as u64;
                     refused.iter().for_each(|error| note(format_args!("{}: {error}", shard.path.display())));
-                    written = done(results);
-                    written.as_ref().map_or_else(|error| Err(Error::Io(error.kind().into())), |()| Ok(()))
+                    taken = done(results);
+                    if taken.is_ok() { Ok(()) } else { Err(Error::Malformed("stopped")) }
                 },
             )
         });
-        written?;
+        taken?;
         if let Err(error) = read {
             without_field += usize::from(matches!(error, Error::NoField { .. }));
             if without_field == shards.len() {
@@ -94,5 +119,5 @@ pub fn each_batch<R: Send>(
             bad += 1;
         }
     }
-    Ok(status(bad))
+    Ok(bad)
 }

@@ -49,7 +49,7 @@ impl Synth {
             Ok(writeln!(out, "{line}")?)
         };
         if let Some(path) = &self.swap {
-            for (index, example) in read_examples(path)?.iter().enumerate() {
+            for (index, example) in read_examples::<Example>(path)?.iter().enumerate() {
                 print("swap", index, generator.swap(example))?;
             }
         } else {

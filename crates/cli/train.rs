@@ -7,7 +7,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, Subcommand};
 use hairyo_classify::{Document, TrainError};
-use hairyo_core::{Example, model::Model};
+use hairyo_core::{Example, latest, model::Model};
 use hairyo_pipeline::{JudgeKind, Pipeline, read_text};
 use hairyo_spans::{Gazetteer, Tagger};
 use rayon::prelude::*;
@@ -69,22 +69,31 @@ pub fn check_out(out: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The examples that are not borderline. Each must have `field`.
-pub fn read_labelled(paths: &[PathBuf], field: &str, has_field: fn(&Example) -> bool) -> Result<Vec<Example>> {
-    let mut all = Vec::new();
+/// The examples that have `field`. Each must, unless it is on its way through `annotate` and `review`.
+pub fn read_with(paths: &[PathBuf], field: &str, has_field: fn(&Example) -> bool) -> Result<Vec<Example>> {
+    let mut all: Vec<Example> = Vec::new();
     for path in paths {
-        let examples = read_examples(path)?;
-        if let Some(index) = examples.iter().position(|example| !has_field(example)) {
-            Err(BadInput(format!(
-                "{}: example {} has no `{field}`; an empty list says that it has none",
-                path.display(),
-                index + 1
-            )))?;
+        let examples: Vec<Example> = read_examples(path)?;
+        if let Some(index) = examples.iter().position(|example| !has_field(example) && example.document.is_none()) {
+            let (path, number) = (path.display(), index + 1);
+            Err(BadInput(format!("{path}: example {number} has no {field}; an empty list says that it has none")))?;
         }
-        all.extend(examples.into_iter().filter(|example| !example.is_borderline()));
+        all.extend(examples);
     }
-    note(format_args!("training on {} examples", all.len()));
-    Ok(all)
+    let (labelled, waiting): (Vec<_>, Vec<_>) = latest(all).into_iter().partition(has_field);
+    if !waiting.is_empty() {
+        note(format_args!("{} documents are left out, as they have no {field} yet", waiting.len()));
+    }
+    ensure!(!labelled.is_empty(), BadInput(format!("no example has {field}")));
+    Ok(labelled)
+}
+
+/// The same without the borderline ones.
+pub fn read_labelled(paths: &[PathBuf], field: &str, has_field: fn(&Example) -> bool) -> Result<Vec<Example>> {
+    let mut examples = read_with(paths, &format!("`{field}`"), has_field)?;
+    examples.retain(|example| !example.is_borderline());
+    note(format_args!("training on {} examples", examples.len()));
+    Ok(examples)
 }
 
 impl Files {

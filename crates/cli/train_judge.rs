@@ -113,12 +113,12 @@ impl TrainJudge {
             Err(error @ Error::TooFew(_)) => bail!(BadInput(error.to_string())),
             Err(error) => bail!(error),
             Ok(None) => note(format_args!("stopped; the same command goes on from {}", state.display())),
-            Ok(Some(Outcome { held_out, tagger, before, after, temperature })) => {
+            Ok(Some(Outcome { held_out, tagger, constant, before, after, temperature })) => {
                 judge.save(&out)?;
                 let _ = fs::remove_file(state);
                 note(format_args!(
                     "accuracy on {held_out} held-out spans: {before:.3} before, {after:.3} after, {tagger:.3} for the \
-                     tagger alone; temperature {temperature:.2}"
+                     tagger alone, {constant:.3} for the commonest answer; temperature {temperature:.2}"
                 ));
                 let preset = if is_laya { "--config mmbert " } else { "" };
                 note(format_args!("wrote {0}; use it with {preset}--judge {0}", out.display()));

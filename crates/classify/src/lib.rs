@@ -16,7 +16,7 @@ mod trees;
 use std::ops::Range;
 
 use hairyo_core::{Mention, PerLabel, logit, sigmoid};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use explain::Explanation;
 use link::Linker;
@@ -30,7 +30,7 @@ pub use train::{Document, TrainError, train};
 const GATE: f32 = 0.04;
 
 /// Which model has the last word.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
     /// The SVCs alone.
@@ -63,6 +63,8 @@ pub struct Suspect {
     pub person: Range<usize>,
     /// For each label, the probability that it states that fact about a named, real person.
     pub scores: PerLabel<f32>,
+    /// The same by the SVCs alone, and by the trees alone. The trees' are zero if they were not asked.
+    pub alone: [PerLabel<f32>; 2],
 }
 
 /// One thread's use of a [`Classifier`].
@@ -111,20 +113,23 @@ impl Worker<'_> {
             let vector = self.vectoriser.vector(&self.text);
             let trees = boosted.as_ref().filter(|_| mode != Mode::Svc);
             let inputs = trees.map(|trees| reading.inputs(&page, &any_facts, index, vector, &trees.grams));
-            let probability = match trees.zip(inputs.as_ref()) {
-                Some((trees, inputs)) => {
-                    trees.calibration(mode).probability(mode.blend(trees.trees.log_odds(inputs), &reading))
-                }
-                None => svc_calibration.probability(reading.log_odds()),
+            let by_trees = trees.zip(inputs.as_ref()).map(|(trees, inputs)| (trees, trees.trees.log_odds(inputs)));
+            let with_trees = |mode| {
+                by_trees.map(|(trees, odds)| trees.calibration(mode).probability(Mode::blend(mode, odds, &reading)))
             };
-            // Nearly every name in the training text is a true one, so the models heed a doubtful name too little.
-            let probability = probability * names[reading.link.name].score.sqrt();
-            // Neighbouring labels blur, so doubt about which one applies must not lower the likeliest one's score.
+            let by_svc = svc_calibration.probability(reading.log_odds());
             let likeliest = sigmoid(best(&reading.facts)).max(1e-30);
-            let scores = reading.facts.map(|fact| probability * sigmoid(fact) / likeliest);
+            let scores_at = |probability: f32| {
+                // Nearly every name in the training text is a true one, so the models heed a doubtful name too little.
+                let probability = probability * names[reading.link.name].score.sqrt();
+                // Neighbouring labels blur, so doubt about which one applies must not lower the likeliest one's score.
+                reading.facts.map(|fact| probability * sigmoid(fact) / likeliest)
+            };
+            let scores = scores_at(with_trees(mode).unwrap_or(by_svc));
+            let alone = [by_svc, with_trees(Mode::Lightgbm).unwrap_or(0.0)].map(scores_at);
             let (passage, person) = (page.passages[index].clone(), names[reading.link.name].chars.clone());
             let basis = explain::Basis { page: &page, sums: &sums, index, reading: &reading, vector, inputs };
-            found(Suspect { passage, person, scores }, basis);
+            found(Suspect { passage, person, scores, alone }, basis);
         }
     }
 }

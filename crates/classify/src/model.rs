@@ -100,9 +100,12 @@ impl Model for Classifier {
 }
 
 impl Classifier {
-    /// The model inside the binary.
+    /// The file of the model inside the binary.
+    pub const BUILT_IN: &[u8] = include_bytes!("../../../data/models/classifier.bin");
+
+    /// That model.
     pub fn built_in() -> Result<Classifier, model::Error> {
-        Classifier::from_bytes(include_bytes!("../../../data/models/classifier.bin"))
+        Classifier::from_bytes(Classifier::BUILT_IN)
     }
 
     /// Whether it has LightGBM's trees as well as the SVCs.

@@ -1,6 +1,8 @@
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, MAX_RECORD_BYTES, SpanType};
+use crate::{Label, Labels, MAX_RECORD_BYTES, Offsets, SpanType};
 
 /// The types that a labelled span may have besides those of [`SpanType`].
 const FURTHER_TYPES: [&str; 4] = ["facility", "org", "location", "other"];
@@ -28,6 +30,27 @@ pub struct Example {
     /// Documents of one group are near copies, so training never holds out only some of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// Which document it is, in the files of `sample`, `annotate` and `review`. A later one replaces an earlier one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub document: Option<String>,
+}
+
+impl AsRef<Example> for Example {
+    fn as_ref(&self) -> &Example {
+        self
+    }
+}
+
+/// `examples` with only the last one for each document, in the place of the first.
+pub fn latest<T: AsRef<Example>>(examples: Vec<T>) -> Vec<T> {
+    let (mut places, mut latest) = (HashMap::new(), Vec::with_capacity(examples.len()));
+    for example in examples {
+        match example.as_ref().document.clone().map(|document| *places.entry(document).or_insert(latest.len())) {
+            Some(place) if place < latest.len() => latest[place] = example,
+            _ => latest.push(example),
+        }
+    }
+    latest
 }
 
 /// A labelled span.
@@ -67,7 +90,24 @@ pub struct Fact {
     /// What it states.
     pub labels: Labels,
     /// `false` when it is about someone who does not count: unnamed, fictional or historical.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub named: Option<bool>,
+    /// The name of the person whom it is about. Training does not use it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub person: Option<Offsets>,
+}
+
+impl Fact {
+    /// A passage that states `label` about the `person` named there.
+    pub fn new(passage: Offsets, label: Label, person: Offsets) -> Fact {
+        Fact {
+            start: passage.start,
+            end: passage.end,
+            labels: [label].into_iter().collect(),
+            named: None,
+            person: Some(person),
+        }
+    }
 }
 
 impl Example {
@@ -86,7 +126,9 @@ impl Example {
         }
         let length = self.text.chars().count();
         let spans = self.spans.iter().flatten().map(|span| (span.start, span.end));
-        let facts = self.facts.iter().flatten().map(|fact| (fact.start, fact.end));
+        let people =
+            self.facts.iter().flatten().filter_map(|fact| fact.person).map(|person| (person.start, person.end));
+        let facts = self.facts.iter().flatten().map(|fact| (fact.start, fact.end)).chain(people);
         match spans.chain(facts).find(|&(start, end)| start > end || end > length) {
             Some((start, end)) => Err(format!("{start}..{end} lies outside a text of {length} code points")),
             None => Ok(()),

@@ -1,6 +1,6 @@
 use std::{collections::BTreeMap, ops::Range};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Label, Labels, SpanType};
 
@@ -28,7 +28,7 @@ pub struct Findings {
 }
 
 /// A range of code points.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Offsets {
     /// The first code point.
     pub start: usize,
@@ -43,7 +43,7 @@ impl From<Range<usize>> for Offsets {
 }
 
 /// A name or a contact detail.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct FoundSpan {
     /// Where it is.
     #[serde(flatten)]
@@ -58,7 +58,7 @@ pub struct FoundSpan {
 }
 
 /// Why a document has a label.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Evidence {
     /// The label.
     pub label: Label,

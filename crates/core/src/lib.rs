@@ -5,11 +5,13 @@
 //! [`Findings`], which count its code points.
 
 mod calibration;
+pub mod digest;
 mod example;
 mod findings;
 pub mod hash;
 mod label;
 pub mod model;
+mod said;
 mod script;
 mod span;
 mod text;
@@ -17,9 +19,10 @@ mod version;
 mod view;
 
 pub use calibration::{Calibration, logit, sigmoid};
-pub use example::{Example, Fact, GoldSpan};
+pub use example::{Example, Fact, GoldSpan, latest};
 pub use findings::{Evidence, Findings, FoundSpan, Offsets};
 pub use label::{Label, Labels, PerLabel};
+pub use said::{Decision, Said};
 pub use script::Script;
 pub use span::{Mention, Span, SpanType};
 pub use text::read_text;

@@ -12,6 +12,8 @@ use ureq::{
 
 /// A client that trusts the system's certificates, and leaves each status to its caller.
 pub fn client() -> ConfigBuilder<AgentScope> {
+    // The other provider is aws-lc, which takes minutes to build.
+    #[allow(deprecated)]
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()))
         .root_certs(RootCerts::PlatformVerifier);

@@ -21,12 +21,10 @@ use crate::{
     weights::{Layout, Shape, Weights},
 };
 
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+const WIDTH: usize = 32;
 const MOST_CHARACTERS: usize = 4000;
 /// A window has at least this many characters on each side of a candidate.
-static MARGIN: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("MARGIN", 6.0) as usize);
+const MARGIN: usize = 6;
 /// Candidates share a window while it is no longer than this.
 const WINDOW: usize = 48;
 /// A window is widened to a multiple of this, so that batches need no padding.
@@ -89,11 +87,10 @@ impl Compact {
         for (row, (_, code)) in (1..MOST_CHARACTERS as u16).zip(counts.into_iter().filter(|&(count, _)| count >= 5)) {
             characters[code] = row;
         }
-        let width = knob("WIDTH", 32.0) as usize;
-        let layer = |reach| Attention { heads: width / 16, theta: Some(100.0), reach };
-        let mut layers = vec![layer(Some(knob("REACH", 3.0) as usize)); knob("LAYERS", 2.0) as usize - 1];
-        layers.push(layer(None));
-        let encoder = Encoder { vocabulary: Compact::vocabulary(), width, intermediate: width, epsilon: 1e-5, layers };
+        // The first layer reads a character's neighbours, and the second the whole window.
+        let layers = [Some(3), None].map(|reach| Attention { heads: 2, theta: Some(100.0), reach }).into();
+        let encoder =
+            Encoder { vocabulary: Compact::vocabulary(), width: WIDTH, intermediate: WIDTH, epsilon: 1e-5, layers };
         let compact = Compact { encoder, characters, temperature: 1.0 };
         let weights = Weights::random(compact.layout(), device);
         (compact, weights)
@@ -149,13 +146,13 @@ impl Compact {
         let (place, mut rows) = (|index: usize| &candidates[index].mention.chars, Vec::new());
         while let Some(&first) = asked.first() {
             let is_near = |&[last, next]: &[usize; 2]| {
-                place(next).start <= place(last).end + 2 * *MARGIN
-                    && place(next).end + 2 * *MARGIN <= place(first).start + WINDOW
+                place(next).start <= place(last).end + 2 * MARGIN
+                    && place(next).end + 2 * MARGIN <= place(first).start + WINDOW
             };
             let together = asked.split_off(..1 + asked.array_windows().take_while(|pair| is_near(pair)).count());
             let together = together.expect("there are as many as were counted");
             let inner = place(first).start..place(together[together.len() - 1]).end;
-            let length = (inner.len() + 2 * *MARGIN).next_multiple_of(STEP);
+            let length = (inner.len() + 2 * MARGIN).next_multiple_of(STEP);
             // Positions count from the window's start, which may lie before the text's.
             let before = (length - inner.len()) / 2;
             let window = inner.start.saturating_sub(before)..chars.len().min(inner.start + length - before);

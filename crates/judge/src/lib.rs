@@ -81,11 +81,14 @@ pub struct Judge {
 pub type Case<'a, 't> = (&'a View<'t>, &'a mut [Candidate]);
 
 impl Judge {
+    /// The file of the compact judge inside the binary.
+    pub const BUILT_IN: &[u8] = include_bytes!("../../../data/models/judge.bin");
+
     /// The compact judge in a file, or the built-in one if `path` is empty.
     pub fn compact(path: &Path, device: Device) -> Result<Judge, Error> {
         let opened = device.open()?;
         let (compact, weights) = match path.as_os_str().is_empty() {
-            true => Compact::from_bytes(include_bytes!("../../../data/models/judge.bin"), &opened),
+            true => Compact::from_bytes(Judge::BUILT_IN, &opened),
             false => Compact::from_bytes(&fs::read(path).map_err(|error| Error::file(path, error))?, &opened),
         }
         .map_err(|error: model::Error| Error::file(path, error))?;

@@ -5,20 +5,22 @@
 
 mod keep;
 mod placeholder;
+mod sides;
 
 use std::{collections::BTreeMap, ops::Range};
 
 use foldhash::{HashMap, HashMapExt};
 use hairyo_core::{Mention, Span, SpanType, View, hash, model};
 use hairyo_synth::{Generator, Lexicon, Split};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 pub use keep::KeepList;
 pub use placeholder::Mapping;
 use placeholder::Numbering;
+pub use sides::{Sides, Urls};
 
 /// What replaces a span.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Operator {
     /// A numbered mark such as `[人名1]`.
@@ -88,6 +90,16 @@ impl Masker {
     }
 }
 
+/// A text after masking.
+pub struct Masked {
+    /// The new text.
+    pub text: String,
+    /// What each new placeholder stands for.
+    pub mapping: Mapping,
+    /// Does the same to the document's other fields.
+    pub sides: Sides,
+}
+
 /// One thread's use of a [`Masker`].
 pub struct Worker<'a> {
     masker: &'a Masker,
@@ -95,9 +107,13 @@ pub struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    /// `text` with its masked `spans` replaced and its `cuts` left out, and what each new placeholder stands for.
-    /// Both lists are in order, and count bytes.
-    pub fn mask(&mut self, text: &str, spans: &[Span], cuts: &[Range<usize>]) -> (String, Mapping) {
+    /// `text` with its masked `spans` replaced and its `cuts` left out. Both lists are in order, and count bytes.
+    pub fn mask(&mut self, text: &str, spans: &[Span], cuts: &[Range<usize>]) -> Masked {
+        let mut sides = Sides::default();
+        // Another field may hold such a span outside the passage.
+        for span in spans.iter().filter(|span| span.masked && span.lies_in(cuts)) {
+            sides.add(&text[span.bytes.clone()], Some(span.kind), "");
+        }
         let spans: Vec<&Span> = spans.iter().filter(|span| span.masked && !span.lies_in(cuts)).collect();
         let surrogates = self.surrogates(text, &spans);
         let mut edits: Vec<_> = spans.iter().map(|span| (&span.bytes, Some(span.kind))).collect();
@@ -110,14 +126,16 @@ impl Worker<'_> {
             masked.push_str(&text[position..bytes.start.max(position)]);
             position = position.max(bytes.end);
             let original = &text[bytes.clone()];
-            match kind.map(|kind| (kind, self.masker.operator(kind))) {
-                Some((kind, Operator::Placeholder)) => masked.push_str(numbering.placeholder(original, kind)),
-                Some((_, Operator::Surrogate)) => masked.push_str(&surrogates[original]),
-                _ => {}
-            }
+            let replacement = match kind.map(|kind| (kind, self.masker.operator(kind))) {
+                Some((kind, Operator::Placeholder)) => numbering.placeholder(original, kind),
+                Some((_, Operator::Surrogate)) => &surrogates[original],
+                _ => "",
+            };
+            masked.push_str(replacement);
+            sides.add(original, kind, replacement);
         }
         masked.push_str(&text[position..]);
-        (masked, numbering.into_mapping())
+        Masked { text: masked, mapping: numbering.into_mapping(), sides }
     }
 
     fn surrogates<'t>(&mut self, text: &'t str, spans: &[&Span]) -> HashMap<&'t str, String> {
@@ -150,7 +168,8 @@ mod tests {
     }
 
     fn mask(masker: &Masker, text: &str, mentions: &[Mention]) -> (String, Mapping) {
-        masker.worker().mask(text, &masker.spans(&View::new(text), mentions), &[])
+        let masked = masker.worker().mask(text, &masker.spans(&View::new(text), mentions), &[]);
+        (masked.text, masked.mapping)
     }
 
     #[test]
@@ -171,7 +190,7 @@ mod tests {
     fn a_cut_takes_its_spans_along_and_leaves_no_half_of_one() {
         let (masker, text) = (masker(Operator::Placeholder), "a bb cccc d");
         let spans = masker.spans(&View::new(text), &people(&[0..1, 2..4, 5..9]));
-        assert_eq!(masker.worker().mask(text, &spans, std::slice::from_ref(&(2..7))).0, "[人名1] [人名2] d");
+        assert_eq!(masker.worker().mask(text, &spans, std::slice::from_ref(&(2..7))).text, "[人名1] [人名2] d");
     }
 
     #[test]

@@ -12,10 +12,10 @@ use hairyo_core::{
     model::{self, Model},
 };
 use hairyo_judge::{Device, Judge, is_hub_id};
-use hairyo_mask::Operator;
+use hairyo_mask::{Operator, Urls};
 use hairyo_shard::Fields;
 use hairyo_spans::Thresholds;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 const PRESETS: [(&str, &str); 3] = [
@@ -54,40 +54,54 @@ pub enum ConfigError {
     Probe { judge: usize, tagger: usize, spans: usize },
 }
 
-/// All settings. configs/default.toml explains each.
-#[derive(Clone, Debug, Deserialize)]
+/// All settings. configs/default.toml explains each. Written out, they lack the paths and whatever else changes no output.
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 #[allow(missing_docs)]
 pub struct Config {
     pub input: Fields,
+    pub block: Block,
     pub find: Find,
     pub judge: Judging,
     pub classify: Classify,
     pub mask: Mask,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Block {
+    #[serde(skip_serializing)]
+    pub lists: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Find {
+    #[serde(skip_serializing)]
     pub model: PathBuf,
     pub thresholds: Thresholds,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Judging {
     pub kind: JudgeKind,
+    #[serde(skip_serializing)]
     pub model: PathBuf,
+    #[serde(skip_serializing)]
     pub questions: PathBuf,
     pub band: [f32; 2],
     pub tau: f32,
+    #[serde(skip_serializing)]
     pub gate: bool,
+    #[serde(skip_serializing)]
     pub probe: bool,
+    #[serde(skip_serializing)]
     pub device: Device,
 }
 
 /// What decides the spans that the tagger is unsure of.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum JudgeKind {
     /// The tagger itself.
@@ -114,17 +128,18 @@ impl Judging {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Classify {
     pub enabled: bool,
+    #[serde(skip_serializing)]
     pub model: PathBuf,
     pub mode: Mode,
     pub labels: BTreeMap<Label, Rule>,
 }
 
 /// When a document has a label, and what follows.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 #[allow(missing_docs)]
 pub struct Rule {
@@ -133,7 +148,7 @@ pub struct Rule {
 }
 
 /// What happens to a document with a label.
-#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     /// It is left out.
@@ -144,16 +159,19 @@ pub enum Action {
     Cut,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Mask {
     pub enabled: bool,
     pub built_in_keep_list: bool,
+    #[serde(skip_serializing)]
     pub keep_lists: Vec<PathBuf>,
+    pub urls: Urls,
     pub operators: BTreeMap<SpanType, Operator>,
 }
 
-fn lay_over(base: &mut Table, changes: Table) {
+/// Changes `base` by the keys that `changes` has, at any depth.
+pub fn lay_over(base: &mut Table, changes: Table) {
     for (key, change) in changes {
         match (base.get_mut(&key), change) {
             (Some(Value::Table(inner)), Value::Table(changes)) => lay_over(inner, changes),
@@ -212,7 +230,10 @@ impl Config {
         }
         let is_on_hub = is_hub_id(model) && !source.with_file_name(&*model).exists();
         let paths = [&mut config.find.model, &mut config.classify.model, questions].into_iter();
-        let paths = paths.chain((!is_on_hub).then_some(model)).chain(&mut config.mask.keep_lists);
+        let paths = paths
+            .chain((!is_on_hub).then_some(model))
+            .chain(&mut config.mask.keep_lists)
+            .chain(&mut config.block.lists);
         for path in paths.filter(|path| !path.as_os_str().is_empty()) {
             *path = source.with_file_name(&*path);
         }

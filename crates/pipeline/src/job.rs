@@ -1,9 +1,8 @@
 //! A run of `filter`: shards in, an output folder out.
 
 use std::{
-    collections::HashMap,
-    fs,
-    io::{self, Write},
+    fs::File,
+    io::{self, Read, Write},
     panic::{self, AssertUnwindSafe},
     path::{Path, PathBuf},
     sync::{
@@ -14,15 +13,18 @@ use std::{
     time::Duration,
 };
 
-use hairyo_report::{Counts, Report, Summary};
-use hairyo_shard::{AuditWriter, BadRecord, Error, Fields, Reader, Shard};
+use hairyo_core::digest;
+use hairyo_report::{Counts, Report, Setup, Source, Summary};
+use hairyo_shard::{AuditWriter, BadRecord, Error, Reader, Shard};
 
 use crate::{
-    Extras, Pipeline,
-    folder::{Folder, Places, at, read_summary, remove},
+    BlockList, Extras, Folder, Pipeline, Plan,
+    folder::{Part, at},
     in_order,
+    plan::{file_digest, real_path, stamp},
     sieve::{Notes, Tally, sieve},
     timed,
+    workspace::Workspace,
 };
 
 /// This many of the most-masked strings are written. A hundred times as many are counted at once.
@@ -31,8 +33,8 @@ const MOST_MASKED: usize = 5000;
 /// Why a run could not start, or could not write its report.
 #[derive(Debug, thiserror::Error)]
 pub enum JobError {
-    /// Another run holds the output folder.
-    #[error("{}: another run is at work in this folder", .0.display())]
+    /// Another run has the same inputs and rank.
+    #[error("{}: another run is at work on the same shards", .0.display())]
     Busy(PathBuf),
     /// The run could overwrite an input, or read its own output.
     #[error("the input {} and the output folder {} overlap; choose a folder outside the inputs", .0.display(), .1.display())]
@@ -41,7 +43,7 @@ pub enum JobError {
     #[error("{} and {} have the same output path; name a folder above both, or use another --out", .0.display(), .1.display())]
     Clash(PathBuf, PathBuf),
     /// An input can be read only once.
-    #[error("{}: not a regular file; save it to one first", .0.display())]
+    #[error("{}: not a regular file; pipe it to standard input, and name `-` as the input", .0.display())]
     Pipe(PathBuf),
     /// No shard has the text field.
     #[error("{}: {}. Name the right one with --text-field", .0.display(), .1)]
@@ -55,43 +57,51 @@ pub enum JobError {
 pub enum Event<'a> {
     /// Some more of the input is done: its bytes in the file, and the bytes of its text.
     Progress(u64, u64),
-    /// A record was left out, because it cannot be judged.
-    BadRecord(&'a Shard, &'a BadRecord),
-    /// A shard has no output.
-    BadShard(&'a Shard, &'a str),
+    /// A record of this file was left out, because it cannot be judged.
+    BadRecord(&'a Path, &'a BadRecord),
+    /// This file has no output.
+    BadShard(&'a Path, &'a str),
 }
+
+/// Told what happens, from any thread.
+pub type Notify<'a> = &'a (dyn Fn(Event) + Sync);
 
 /// What to filter, and where to.
 #[allow(missing_docs)]
 pub struct Job<'a> {
     pub pipeline: &'a Pipeline,
+    pub setup: &'a Setup,
     /// The files and folders that the user named, and the shards in them.
     pub inputs: &'a [PathBuf],
     pub shards: &'a [Shard],
-    pub fields: &'a Fields,
-    pub out: &'a Path,
+    /// The one among them that is a copy of standard input.
+    pub spooled: Option<&'a Path>,
+    pub folder: &'a Folder,
     pub extras: Extras,
-    pub notify: &'a (dyn Fn(Event) + Sync),
+    /// Which of how many processes this is.
+    pub rank: (u64, u64),
 }
 
-/// `path` with its links resolved, as far as it exists.
-fn resolved(path: &Path) -> io::Result<PathBuf> {
-    let path = std::path::absolute(path)?;
-    let known =
-        path.ancestors().find_map(|known| Some((fs::canonicalize(known).ok()?, path.strip_prefix(known).ok()?)));
-    let Some((mut resolved, rest)) = known else { return Ok(path) };
-    for part in rest {
-        if part == ".." {
-            resolved.pop();
-        } else {
-            resolved.push(part);
-        }
+/// Keeps other runs from something, until it is dropped.
+pub struct Claim<'a>(#[allow(dead_code)] Workspace<'a>);
+
+impl Folder {
+    /// Copies standard input into the folder, as a shard that is named by its content. So a second stream does not
+    /// replace the output of the first.
+    pub fn spool(&self) -> io::Result<(Shard, Claim<'_>)> {
+        self.prepare()?;
+        let workspace = (0..).find_map(|number| Workspace::open(self, &format!("stdin-{number}"), false).transpose());
+        let workspace = workspace.expect("some number is free")?;
+        let (path, mut start) = (workspace.path.join("stdin"), Vec::new());
+        let mut copy = || {
+            let bytes = io::copy(&mut io::stdin(), &mut File::create(&path)?)?;
+            File::open(&path)?.take(8).read_to_end(&mut start)?;
+            Ok((bytes, digest::of_file(&path)?))
+        };
+        let (bytes, digest) = copy().map_err(at(&path))?;
+        let name = format!("stdin-{}.{}", &digest[..16], hairyo_shard::ending(&start)).into();
+        Ok((Shard { path, name, bytes }, Claim(workspace)))
     }
-    Ok(resolved)
-}
-
-fn source(shard: &Shard) -> (String, u64) {
-    (resolved(&shard.path).unwrap_or_else(|_| shard.path.clone()).to_string_lossy().into_owned(), shard.bytes)
 }
 
 /// The strings that were masked most often, at most `count` of them.
@@ -102,159 +112,174 @@ fn top(tally: Tally, count: usize) -> Vec<<Tally as IntoIterator>::Item> {
     entries
 }
 
-impl Job<'_> {
-    /// Filters every shard, and returns the sum of their summaries. One that fails does not stop the others.
-    pub fn run(&self) -> Result<Report, JobError> {
-        self.check_paths()?;
-        self.check_field()?;
-        let folder = Folder::open(self.out)?;
-        self.check_earlier_runs(&folder)?;
-        let (next, run, tally) = (AtomicUsize::new(0), Mutex::new(Report::default()), Mutex::new(Tally::new()));
-        // These threads only read and write. With one for each worker, small shards keep every core busy too.
-        let drive = || {
-            while let Some(shard) = self.shards.get(next.fetch_add(1, Relaxed)) {
-                let summary = self.settle(shard, &folder, &tally);
-                run.lock().expect("adding does not panic").add(&summary);
-            }
-        };
-        thread::scope(|scope| {
-            (0..self.shards.len().min(rayon::current_num_threads())).for_each(|_| drop(scope.spawn(drive)))
-        });
-        if self.extras.most_masked {
-            let entries = top(tally.into_inner().expect("adding does not panic"), MOST_MASKED).into_iter();
-            let lines = entries.map(|((text, kind), count)| {
-                serde_json::json!({ "text": text, "type": kind, "count": count }).to_string() + "\n"
-            });
-            folder.write(&folder.most_masked(), lines.collect::<String>().as_bytes())?;
-        }
-        folder.write_report()?;
-        Ok(run.into_inner().expect("adding does not panic"))
-    }
+/// Gives each of `items` to `work`, on threads that may wait for rayon's. With one for each of those, small shards keep
+/// every core busy too.
+pub(crate) fn drive<T: Sync>(items: &[T], work: impl Fn(&T) + Sync) {
+    let next = AtomicUsize::new(0);
+    let drive = || std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed))).for_each(&work);
+    thread::scope(|scope| (0..items.len().min(rayon::current_num_threads())).for_each(|_| drop(scope.spawn(drive))));
+}
 
-    fn check_paths(&self) -> Result<(), JobError> {
-        let overlap = |input: &Path| Err(JobError::Overlap(input.to_owned(), self.out.to_owned()));
-        let out = resolved(self.out).map_err(at(self.out))?;
-        let ours = ["kept", "audit", "shards", "private", ".tmp", ".lock", "report.json", "report.html"];
-        let ours = ours.iter().map(|name| resolved(&out.join(name))).collect::<io::Result<Vec<_>>>()?;
-        for input in self.inputs.iter().chain(self.shards.iter().map(|shard| &shard.path)) {
-            let real = resolved(input).map_err(at(input))?;
-            if ours.iter().any(|place| real.starts_with(place) || place.starts_with(&real)) {
-                return overlap(input);
-            }
-        }
-        let mut names = HashMap::new();
-        for Shard { path, name, .. } in self.shards {
-            if !path.is_file() {
-                return Err(JobError::Pipe(path.clone()));
-            } else if let Some(other) = names.insert(name, path) {
-                return Err(JobError::Clash(other.clone(), path.clone()));
-            }
-        }
-        Ok(())
-    }
-
-    /// Every dump has a part-0. Another one's output is not replaced, unless this seems to be the same file, moved.
-    fn check_earlier_runs(&self, folder: &Folder) -> Result<(), JobError> {
-        for shard in self.shards {
-            let places = folder.places(&shard.name);
-            if places.kept.exists() && places.summary.exists() {
-                let (path, bytes) = read_summary(&places.summary)?.source;
-                if path != source(shard).0 && (bytes != shard.bytes || Path::new(&path).exists()) {
-                    return Err(JobError::Clash(path.into(), shard.path.clone()));
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// A field that no shard has is a mistake in the command, and must not cost an earlier run's output.
-    fn check_field(&self) -> Result<(), JobError> {
-        let mut missing = None;
-        for shard in self.shards {
-            match guarded(|| Reader::open(&shard.path, self.fields)?.next_batch()) {
-                Ok(Some(_)) => return Ok(()),
-                Err(error @ Error::NoField { .. }) => {
-                    missing = missing.or(Some(JobError::Field(shard.path.clone(), error)))
-                }
-                _ => {}
-            }
-        }
-        missing.map_or(Ok(()), Err)
-    }
-
-    /// Filters a shard and records the result. If it fails, an earlier run's output must not pass for this one's.
-    fn settle(&self, shard: &Shard, folder: &Folder, tally: &Mutex<Tally>) -> Summary {
-        let places = folder.places(&shard.name);
-        let mut summary =
-            Summary { shard: shard.name.to_string_lossy().into_owned(), source: source(shard), ..Summary::default() };
-        let store = |summary: &Summary| folder.write(&places.summary, &serde_json::to_vec(summary)?);
-        let filter = || {
-            summary.counts = self.filter(shard, folder, &places, tally)?;
-            Ok(store(&summary)?)
-        };
-        if let Err(error) = guarded(filter) {
-            let cause = error.to_string();
-            (self.notify)(Event::BadShard(shard, &cause));
-            // The report is for sharing, and the names of a file's fields could be anything.
-            let cause = if matches!(error, Error::NoField { .. }) { "it has no text field".to_owned() } else { cause };
-            (summary.counts, summary.error) = (Counts::default(), Some(cause));
-            let Places { kept, audit, summary: stored, mappings, dropped } = &places;
-            let removed = [kept, audit, stored, mappings, dropped].map(|path| remove(path));
-            for error in removed.into_iter().chain([store(&summary)]).filter_map(Result::err) {
-                (self.notify)(Event::BadShard(shard, &error.to_string()));
-            }
-        }
-        summary
-    }
-
-    fn filter(&self, shard: &Shard, folder: &Folder, places: &Places, tally: &Mutex<Tally>) -> Result<Counts, Error> {
-        let mut reader = Reader::open(&shard.path, self.fields)?;
-        let [kept, audit, mut mappings, mut dropped] =
-            [folder.draft()?, folder.draft()?, folder.draft()?, folder.draft()?];
-        let mut writer = reader.writer(kept.as_file().try_clone()?)?;
-        let mut audit_writer = AuditWriter::new(audit.as_file().try_clone()?, &shard.name.to_string_lossy())?;
-        let (mut counts, mut position) = (Counts::default(), 0);
+impl Pipeline {
+    /// Filters the shard at `path` into `out`, and gives the notes on each batch to `noted`.
+    fn filter(
+        &self,
+        path: &Path,
+        out: File,
+        (extras, purged): (Extras, &BlockList),
+        notify: Notify,
+        mut noted: impl FnMut(Notes) -> Result<(), Error>,
+    ) -> Result<Counts, Error> {
+        let mut reader = Reader::open(path, self.fields())?;
+        let (mut writer, mut counts, mut position) = (reader.writer(out)?, Counts::default(), 0);
         let [mut reading, mut writing] = [Duration::ZERO; 2];
         in_order(
             || Ok(timed(&mut reading, || reader.next_batch())?.map(|batch| (batch, reader.position()))),
-            |(batch, end)| (sieve(self.pipeline, self.extras, &batch), end),
+            |(batch, end)| (sieve(self, extras, purged, &batch), end),
             |(sieved, end)| {
                 let (encoded, notes): (_, Notes) = sieved?;
-                timed(&mut writing, || {
-                    writer.write(encoded)?;
-                    audit_writer.write(&notes.audit)?;
-                    mappings.write_all(&notes.mappings)?;
-                    Ok::<_, Error>(dropped.write_all(&notes.dropped)?)
-                })?;
                 counts += &notes.counts;
-                notes.bad.iter().for_each(|bad| (self.notify)(Event::BadRecord(shard, bad)));
-                (self.notify)(Event::Progress(
+                notes.bad.iter().for_each(|bad| notify(Event::BadRecord(path, bad)));
+                notify(Event::Progress(
                     end.saturating_sub(std::mem::replace(&mut position, end)),
                     notes.counts.text_bytes,
                 ));
-                let mut tally = tally.lock().expect("adding does not panic");
-                notes.tally.into_iter().for_each(|(key, count)| *tally.entry(key).or_default() += count);
-                if tally.len() > 100 * MOST_MASKED {
-                    *tally = top(std::mem::take(&mut tally), 50 * MOST_MASKED).into_iter().collect();
-                }
-                Ok::<_, Error>(())
+                timed(&mut writing, || writer.write(encoded).and_then(|()| noted(notes)))
             },
         )?;
-        timed(&mut writing, || {
-            writer.finish()?;
-            audit_writer.finish()?;
-            // A mapping from an earlier run would restore the wrong names.
-            for (is_wanted, draft, path) in
-                [(self.extras.mappings, mappings, &places.mappings), (self.extras.dropped, dropped, &places.dropped)]
-            {
-                if is_wanted { folder.publish(draft, path)? } else { remove(path)? }
-            }
-            folder.publish(audit, &places.audit)?;
-            Ok::<_, Error>(folder.publish(kept, &places.kept)?)
-        })?;
+        timed(&mut writing, || writer.finish())?;
         counts.stages.read.seconds += reading.as_secs_f64();
         counts.stages.write.seconds += writing.as_secs_f64();
         Ok(counts)
+    }
+
+    /// Filters one shard into `out`, and writes nothing else.
+    pub fn stream(&self, path: &Path, out: File, notify: Notify) -> Result<Counts, Error> {
+        guarded(|| self.filter(path, out, (Extras::default(), &BlockList::default()), notify, |_| Ok(())))
+    }
+}
+
+impl<'a> Job<'a> {
+    /// Keeps a second run of the same command out, and finishes what a killed one was publishing.
+    pub fn claim(&self) -> Result<Claim<'a>, JobError> {
+        self.folder.prepare()?;
+        let mut inputs: Vec<String> = self.inputs.iter().map(|input| real_path(input)).collect();
+        inputs.sort();
+        let name = format!("run-{:016x}", digest::number(format!("{inputs:?} {:?} {:?}", self.rank, self.spooled)));
+        // Another process that clears up holds each workspace for a moment.
+        for _ in 0..5 {
+            match Workspace::open(self.folder, &name, false)? {
+                Some(workspace) => return Ok(Claim(workspace)),
+                None => thread::sleep(Duration::from_millis(50)),
+            }
+        }
+        Err(JobError::Busy(self.folder.root.clone()))
+    }
+
+    /// Carries out `plan`, and returns the sum for the shards that it filtered. One that fails does not stop the others.
+    pub fn run(&self, plan: &Plan, notify: Notify) -> io::Result<Report> {
+        self.folder.write(format!("configs/{}.json", self.setup.sha256["config"]), &self.pipeline.settings())?;
+        for (shard, stamp) in &plan.restamped {
+            let workspace = Workspace::for_shard(self.folder, &shard.name)?;
+            if let Some(mut summary) = self.folder.summary(&shard.name)? {
+                (summary.source.path, summary.source.stamp) = (real_path(&shard.path), stamp.clone());
+                workspace.commit(&shard.name, Some(&summary))?;
+            }
+        }
+        let (run, tally) = (Mutex::new(Report::default()), Mutex::new(Tally::new()));
+        drive(&plan.work, |(shard, _)| {
+            let summary = self.settle(shard, &tally, notify);
+            run.lock().expect("adding does not panic").add(&summary);
+        });
+        if self.extras.most_masked && !plan.work.is_empty() {
+            let entries = top(tally.into_inner().expect("adding does not panic"), MOST_MASKED).into_iter();
+            let line = |((text, kind), count)| {
+                serde_json::json!({ "text": text, "type": kind, "count": count }).to_string() + "\n"
+            };
+            let rank = if self.rank.1 > 1 { format!("-{}", self.rank.0) } else { String::new() };
+            self.folder
+                .write(format!("private/most-masked{rank}.jsonl"), entries.map(line).collect::<String>().as_bytes())?;
+        }
+        self.folder.write_report(None)?;
+        Ok(run.into_inner().expect("adding does not panic"))
+    }
+
+    /// Filters a shard and records the result. If it fails, an earlier run's output must not pass for this one's.
+    fn settle(&self, shard: &Shard, tally: &Mutex<Tally>, notify: Notify) -> Summary {
+        let blank = Summary {
+            shard: shard.name.to_string_lossy().into_owned(),
+            source: Source { path: real_path(&shard.path), ..Source::default() },
+            setup: self.setup.clone(),
+            ..Summary::default()
+        };
+        let complain = |cause: &dyn ToString| notify(Event::BadShard(&shard.path, &cause.to_string()));
+        let workspace = match Workspace::for_shard(self.folder, &shard.name) {
+            Ok(workspace) => workspace,
+            Err(error) => {
+                complain(&error);
+                return Summary { error: Some(error.to_string()), ..blank };
+            }
+        };
+        guarded(|| self.filter(shard, &workspace, blank.clone(), tally, notify)).unwrap_or_else(|error| {
+            complain(&error);
+            // The report is for sharing, and the names of a file's fields could be anything.
+            let cause = if matches!(error, Error::NoField { .. }) {
+                "it has no text field".to_owned()
+            } else {
+                error.to_string()
+            };
+            let failed = Summary { error: Some(cause), ..blank };
+            if let Err(error) =
+                workspace.retract(&shard.name).and_then(|()| workspace.commit(&shard.name, Some(&failed)))
+            {
+                complain(&error);
+            }
+            failed
+        })
+    }
+
+    fn filter(
+        &self,
+        shard: &Shard,
+        workspace: &Workspace,
+        mut summary: Summary,
+        tally: &Mutex<Tally>,
+        notify: Notify,
+    ) -> Result<Summary, Error> {
+        (summary.source.stamp, summary.saved) = (stamp(&shard.path)?, self.extras.names());
+        let mut audit = AuditWriter::new(workspace.draft(Part::Audit)?, &summary.shard)?;
+        // A mapping from an earlier run would restore the wrong names.
+        let [mappings, dropped] =
+            [Part::Mappings, Part::Dropped].map(|part| match summary.saved.contains(part.name()) {
+                true => workspace.draft(part).map(Some),
+                false => workspace.withdraw(&shard.name, part).map(|()| None),
+            });
+        let (private, purged) = ([mappings?, dropped?], self.folder.purged()?);
+        let noted = |notes: Notes| {
+            audit.write(&notes.audit)?;
+            for (file, lines) in private.iter().zip([&notes.mappings, &notes.dropped]) {
+                file.iter().try_for_each(|mut file| file.write_all(lines))?;
+            }
+            let mut tally = tally.lock().expect("adding does not panic");
+            notes.tally.into_iter().for_each(|(key, count)| *tally.entry(key).or_default() += count);
+            if tally.len() > 100 * MOST_MASKED {
+                *tally = top(std::mem::take(&mut tally), 50 * MOST_MASKED).into_iter().collect();
+            }
+            Ok(())
+        };
+        let kept = workspace.draft(Part::Kept)?;
+        let (counts, digest) = thread::scope(|scope| {
+            let digest = scope.spawn(|| file_digest(&shard.path));
+            (self.pipeline.filter(&shard.path, kept, (self.extras, &purged), notify, noted), digest.join())
+        });
+        (summary.counts, summary.source.digest) = (counts?, digest.expect("hashing does not panic")?);
+        if stamp(&shard.path)? != summary.source.stamp {
+            return Err(Error::Malformed("it changed while it was read; the next run takes it"));
+        }
+        audit.finish()?;
+        summary.output = file_digest(&workspace.draft_path(Part::Kept))?;
+        workspace.commit(&shard.name, Some(&summary))?;
+        Ok(summary)
     }
 }
 

@@ -1,15 +1,22 @@
 //! Takes documents and shards through the stages.
 //!
 //! A [`Config`] becomes a [`Pipeline`], which all threads share. Each has a [`Worker`], which turns a text into a
-//! [`Verdict`]. [`Job`] does that for every record of some shards, and writes an output folder.
+//! [`Verdict`]. [`Job`] does that for every record of some shards, and writes them to a [`Folder`].
 
+mod block;
 mod config;
 mod folder;
 mod job;
 mod ordered;
+mod plan;
 mod probe;
+mod purge;
+mod sample;
+mod setup;
 mod sieve;
+mod totals;
 mod verdict;
+mod workspace;
 
 use std::{
     collections::BTreeMap,
@@ -20,22 +27,29 @@ use std::{
 use hairyo_classify::{Classifier, Explanation, Mode, Suspect};
 use hairyo_core::{Label, Labels, Mention, PerLabel, View};
 use hairyo_judge::Judge;
-use hairyo_mask::{KeepList, Mapping, Masker};
+use hairyo_mask::{KeepList, Masked, Masker};
+use hairyo_shard::Fields;
 use hairyo_spans::{Finder, Found, Tagger};
 
-pub use config::{Action, Config, ConfigError, JudgeKind, Rule, read_text};
-pub use job::{Event, Job, JobError, guarded};
+pub use block::BlockList;
+pub use config::{Action, Config, ConfigError, JudgeKind, Rule, lay_over, read_text};
+pub use folder::Folder;
+pub use job::{Claim, Event, Job, JobError, Notify, guarded};
 pub use ordered::in_order;
-pub use sieve::Extras;
+pub use plan::{Plan, Reason};
+pub use purge::{Purge, Purged};
+pub use sample::{SampleError, Sampled, Skipped};
+pub use sieve::{CRASHED, Extras, isolated};
+pub use totals::read_report;
 pub use verdict::Verdict;
 
 /// The models, ready to use.
 pub struct Pipeline {
     finder: Finder,
     judge: Option<Judge>,
-    judging: config::Judging,
+    config: Config,
+    blocked: BlockList,
     classifier: Option<Classifier>,
-    mode: Mode,
     rules: PerLabel<Rule>,
     masker: Masker,
 }
@@ -61,12 +75,22 @@ impl Pipeline {
         }
         let masker = Masker::new(if mask.enabled { mask.operators.clone() } else { BTreeMap::new() }, keep_list)?;
         let rules = Label::ALL.map(|label| classify.labels[&label]);
-        let (finder, judge, judging) = (finder?, judge?, config.judge.clone());
-        let pipeline = Pipeline { finder, judge, judging, classifier, mode: classify.mode, rules, masker };
+        let (finder, judge, blocked) = (finder?, judge?, BlockList::read(&config.block.lists)?);
+        let pipeline = Pipeline { finder, judge, config: config.clone(), blocked, classifier, rules, masker };
         if config.judge.probe {
             pipeline.probe()?;
         }
         Ok(pipeline)
+    }
+
+    /// Where records keep their text.
+    pub fn fields(&self) -> &Fields {
+        &self.config.input
+    }
+
+    /// Whether its block lists drop the page at `url`.
+    pub fn blocks(&self, url: &str) -> bool {
+        !self.blocked.is_empty() && self.blocked.holds(&block::keys(url))
     }
 
     /// What proposes its spans.
@@ -76,7 +100,7 @@ impl Pipeline {
 
     /// The judge's probability that `text` identifies someone, if the config asks for it.
     pub fn gate(&self, text: &str) -> Option<f32> {
-        self.judge.as_ref().filter(|_| self.judging.gate)?.gate(text).map(verdict::rounded)
+        self.judge.as_ref().filter(|_| self.config.judge.gate)?.gate(text).map(verdict::rounded)
     }
 
     /// Whether it classifies with a model that has LightGBM's trees.
@@ -146,7 +170,7 @@ impl Worker<'_> {
     pub fn judge_all(&mut self, texts: &[&str]) -> Vec<Verdict> {
         let mut found = self.find(texts);
         if let Some(judge) = &self.pipeline.judge {
-            let config::Judging { band, tau, .. } = self.pipeline.judging;
+            let config::Judging { band, tau, .. } = self.pipeline.config.judge;
             let mut cases: Vec<_> = found.iter_mut().map(|(view, found)| (&*view, &mut found.candidates[..])).collect();
             timed(&mut self.spent.judge, || judge.decide(&mut self.finder, &mut cases, band, tau));
         }
@@ -168,6 +192,14 @@ impl Worker<'_> {
             }
         }
         verdict.drop = !pipeline.labels(&verdict.scores, |action| action == Action::Drop).is_empty();
+        verdict.alone = [0, 1].map(|model| {
+            let scores = Label::ALL
+                .map(|label| suspects.iter().map(|suspect| suspect.alone[model][label as usize]).fold(0.0, f32::max));
+            (
+                verdict::highest(&scores),
+                !suspects.is_empty() && !pipeline.labels(&scores, |action| action == Action::Drop).is_empty(),
+            )
+        });
         let cuts = suspects
             .iter()
             .filter(|suspect| !pipeline.labels(&suspect.scores, |action| action == Action::Cut).is_empty());
@@ -179,8 +211,8 @@ impl Worker<'_> {
         verdict
     }
 
-    /// `text` as `filter` writes it, and what its new placeholders stand for.
-    pub fn mask(&mut self, text: &str, verdict: &Verdict) -> (String, Mapping) {
+    /// `text` as `filter` writes it.
+    pub fn mask(&mut self, text: &str, verdict: &Verdict) -> Masked {
         timed(&mut self.spent.mask, || self.masker.mask(text, &verdict.spans, &verdict.cuts))
     }
 
@@ -192,7 +224,7 @@ impl Worker<'_> {
 
     /// The view of `text`, and the features behind each of its passages that scores at least `least`.
     pub fn explain<'t>(&mut self, text: &'t str, least: f32) -> (View<'t>, Vec<Explanation>) {
-        let ((view, names), mode) = (self.names(text), self.pipeline.mode);
+        let ((view, names), mode) = (self.names(text), self.pipeline.config.classify.mode);
         let explanations =
             self.classifier.as_mut().map(|classifier| classifier.explain(view.chars(), &names, mode, least));
         (view, explanations.unwrap_or_default())
@@ -208,12 +240,12 @@ impl Worker<'_> {
 
     fn classify(&mut self, view: &View, names: &[Mention]) -> Vec<Suspect> {
         let Some(classifier) = &mut self.classifier else { return Vec::new() };
-        timed(&mut self.spent.classify, || classifier.classify(view.chars(), names, self.pipeline.mode))
+        timed(&mut self.spent.classify, || classifier.classify(view.chars(), names, self.pipeline.config.classify.mode))
     }
 
     /// Whether what is left of `text` still has a label that must not be kept, or is nothing at all.
     fn is_positive_without(&mut self, text: &str, cuts: &[Range<usize>]) -> bool {
-        let rest = self.masker.mask(text, &[], cuts).0;
+        let rest = self.masker.mask(text, &[], cuts).text;
         let (view, names) = self.names(&rest);
         let pipeline = self.pipeline;
         let is_positive =

@@ -38,7 +38,7 @@ impl Pipeline {
         };
         let tagger = errors(&candidates);
         let mut cases: Vec<_> = views.iter().zip(candidates.iter_mut().map(Vec::as_mut_slice)).collect();
-        judge.decide(&mut finder, &mut cases, [0.0, 1.0], self.judging.tau);
+        judge.decide(&mut finder, &mut cases, [0.0, 1.0], self.config.judge.tau);
         match errors(&candidates) {
             judge if judge > tagger => {
                 Err(ConfigError::Probe { judge, tagger, spans: candidates.iter().map(Vec::len).sum() })

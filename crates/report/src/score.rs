@@ -124,6 +124,9 @@ pub struct SpanScores {
     pub untouched: Option<f64>,
     /// The share of found characters that lie in no labelled span of a masked type, and in no `org`.
     pub over_masked: Option<f64>,
+    /// The found characters that do, and all found characters.
+    #[serde(skip)]
+    pub rightly_found: [u64; 2],
 }
 
 fn masked_as(span: &GoldSpan) -> Option<SpanType> {
@@ -184,7 +187,13 @@ impl SpanScores {
         }
         let (covered, total) = scores.covered.values().fold((0, 0), |sum, pair| (sum.0 + pair.0, sum.1 + pair.1));
         let (coverage, untouched) = (share(covered, total), share(untouched, total));
-        Some(SpanScores { coverage, untouched, over_masked: share(over, hidden_count), ..scores })
+        Some(SpanScores {
+            coverage,
+            untouched,
+            over_masked: share(over, hidden_count),
+            rightly_found: [hidden_count - over, hidden_count],
+            ..scores
+        })
     }
 }
 

@@ -9,6 +9,8 @@ use std::{
 use flate2::{Compression, Crc, bufread::MultiGzDecoder, write::DeflateEncoder};
 
 const GZIP_HEADER: [u8; 10] = [0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 0, 255];
+const UNKNOWN: [(&[u8], &str); 4] =
+    [(b"\xFD7zXZ", "xz"), (b"BZh", "bzip2"), (b"PK\x03\x04", "zip"), (b"\x04\x22\x4D\x18", "lz4")];
 const LAST_DEFLATE_BLOCK: [u8; 2] = [3, 0];
 
 #[derive(Clone, Copy)]
@@ -19,15 +21,19 @@ pub enum Codec {
 }
 
 /// Tells the compression from the first bytes, and undoes it.
-pub fn decompress<'a>(mut file: impl BufRead + Send + 'a) -> io::Result<(Codec, Box<dyn Read + Send + 'a>)> {
-    Ok(match file.fill_buf()? {
-        [0x1F, 0x8B, ..] => (Codec::Gzip, Box::new(MultiGzDecoder::new(file))),
-        [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => {
+pub fn decompress(mut file: Box<dyn BufRead + Send>) -> io::Result<(Codec, Box<dyn Read + Send>)> {
+    let start = file.fill_buf()?;
+    if let Some((_, name)) = UNKNOWN.iter().find(|(magic, _)| start.starts_with(magic)) {
+        return Err(io::Error::other(format!("it is compressed with {name}; hairyo reads gzip and zstd")));
+    }
+    Ok(match crate::ending(start) {
+        "jsonl.gz" => (Codec::Gzip, Box::new(MultiGzDecoder::new(file))),
+        "jsonl.zst" => {
             let mut decoder = zstd::Decoder::with_buffer(file)?;
             decoder.window_log_max(31)?;
             (Codec::Zstd, Box::new(decoder))
         }
-        _ => (Codec::Plain, Box::new(file)),
+        _ => (Codec::Plain, file),
     })
 }
 

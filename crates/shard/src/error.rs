@@ -10,10 +10,10 @@ pub enum Error {
     #[error("{0}")]
     Parquet(#[from] parquet::errors::ParquetError),
     /// The shard has no such text field.
-    #[error("there is no string field `{wanted}`; the fields are {}", list(found))]
+    #[error("there is no string field {}; the fields are {}", list(wanted, " or "), list(found, ", "))]
     NoField {
-        /// The field that was asked for.
-        wanted: String,
+        /// The fields that were asked for.
+        wanted: Vec<String>,
         /// The fields that exist.
         found: Vec<String>,
     },
@@ -25,15 +25,15 @@ pub enum Error {
     Record(#[from] BadRecord),
 }
 
-fn list(fields: &[String]) -> String {
-    fields.iter().map(|field| format!("`{}`", field.escape_debug())).collect::<Vec<_>>().join(", ")
+fn list(fields: &[String], between: &str) -> String {
+    fields.iter().map(|field| format!("`{}`", field.escape_debug())).collect::<Vec<_>>().join(between)
 }
 
 /// A record that cannot be judged. The rest of its shard can.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{unit} {number}: {cause}")]
 pub struct BadRecord {
-    /// `line` or `row`.
+    /// `line`, `row` or `record`.
     pub unit: &'static str,
     /// Which one, counted from 1.
     pub number: u64,
@@ -43,6 +43,10 @@ pub struct BadRecord {
 
 /// The cause given for text in another encoding.
 pub const NOT_UTF8: &str = "the text is not UTF-8; convert the file, for example with iconv -f CP932 -t UTF-8";
+
+pub(crate) fn endless() -> io::Error {
+    io::Error::other(format!("no record ends within the limit of {} GiB", crate::MAX_SKIPPED_BYTES >> 30))
+}
 
 pub(crate) fn too_long() -> String {
     format!("the record is longer than the limit of {} MiB", hairyo_core::MAX_RECORD_BYTES >> 20)

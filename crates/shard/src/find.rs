@@ -7,7 +7,11 @@ use std::{
 
 use walkdir::WalkDir;
 
-const FORMATS: [&str; 4] = [".parquet", ".jsonl", ".ndjson", ".json"];
+use crate::STANDARD;
+
+const FORMATS: [&str; 5] = [".parquet", ".jsonl", ".ndjson", ".json", ".wet"];
+/// What `datasets` saves beside its data.
+const SIDECARS: [&str; 4] = ["dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"];
 const COMPRESSIONS: [&str; 3] = [".gz", ".zst", ".zstd"];
 
 /// An input file.
@@ -15,7 +19,7 @@ const COMPRESSIONS: [&str; 3] = [".gz", ".zst", ".zstd"];
 pub struct Shard {
     /// Where it is.
     pub path: PathBuf,
-    /// Its path below the folder that was named, or its own name.
+    /// Its path below `kept/`: that below the folder that was named, or its own name.
     pub name: PathBuf,
     /// Its size.
     pub bytes: u64,
@@ -29,7 +33,7 @@ pub enum FindError {
     Io(PathBuf, io::Error),
     /// The folders hold no shard.
     #[error(
-        "no shard found: in a folder, a shard's name ends in .parquet, or in .jsonl, .ndjson or .json and perhaps .gz or .zst"
+        "no shard found: in a folder, a shard's name ends in .parquet, or in .jsonl, .ndjson, .json or .wet and perhaps .gz or .zst"
     )]
     Nothing,
 }
@@ -37,7 +41,23 @@ pub enum FindError {
 fn is_shard(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name = COMPRESSIONS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name);
-    FORMATS.iter().any(|ending| name.ends_with(ending))
+    FORMATS.iter().any(|ending| name.ends_with(ending)) && !SIDECARS.contains(&name)
+}
+
+/// `name` with a WET file's ending changed to that of what is written for it.
+fn output_name(name: PathBuf) -> PathBuf {
+    let Some(text) = name.to_str() else { return name };
+    let lower = text.to_ascii_lowercase();
+    let packed = COMPRESSIONS.iter().find_map(|ending| lower.strip_suffix(ending)).unwrap_or(&lower);
+    match packed.strip_suffix(".wet").map(|stem| stem.strip_suffix(".warc").unwrap_or(stem)) {
+        Some(stem) => format!("{}.jsonl{}", &text[..stem.len()], &text[packed.len()..]).into(),
+        None => name,
+    }
+}
+
+/// Dolma keeps scores without text in `attributes`, beside its `documents`.
+fn is_attributes(path: &Path) -> bool {
+    path.ends_with("attributes") && path.with_file_name("documents").is_dir()
 }
 
 /// The shards in order, and the other files that were passed over. Hidden files, and the markers that
@@ -45,16 +65,26 @@ fn is_shard(path: &Path) -> bool {
 pub fn find(inputs: &[PathBuf]) -> Result<(Vec<Shard>, Vec<PathBuf>), FindError> {
     let (mut shards, mut others) = (Vec::new(), Vec::new());
     for input in inputs {
+        if input == STANDARD {
+            shards.push(Shard { path: input.clone(), name: input.clone(), bytes: 0 });
+            continue;
+        }
         let failed = |error: walkdir::Error| {
             let path = error.path().unwrap_or(input).to_owned();
             FindError::Io(path, error.into_io_error().unwrap_or_else(|| io::Error::other("links form a loop")))
         };
         let is_marker = |entry: &walkdir::DirEntry| entry.file_name().to_string_lossy().starts_with(['.', '_']);
         let walk = WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_marker(entry)) {
+        let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_marker(entry));
+        while let Some(entry) = walk.next() {
             let entry = entry.map_err(failed)?;
             let (path, bytes) = (entry.path().to_owned(), entry.metadata().map_err(failed)?.len());
             let name = match entry.depth() {
+                1.. if entry.file_type().is_dir() && is_attributes(&path) => {
+                    walk.skip_current_dir();
+                    others.push(path);
+                    continue;
+                }
                 _ if entry.file_type().is_dir() => continue,
                 0 => PathBuf::from(entry.file_name()),
                 _ if is_shard(&path) => path.strip_prefix(input).unwrap_or(&path).to_owned(),
@@ -63,7 +93,7 @@ pub fn find(inputs: &[PathBuf]) -> Result<(Vec<Shard>, Vec<PathBuf>), FindError>
                     continue;
                 }
             };
-            shards.push(Shard { path, name, bytes });
+            shards.push(Shard { path, name: output_name(name), bytes });
         }
     }
     if shards.is_empty() { Err(FindError::Nothing) } else { Ok((shards, others)) }

@@ -1,8 +1,8 @@
-//! Reads and writes Parquet and JSON Lines shards.
+//! Reads and writes Parquet and JSON Lines shards, and reads WET files.
 //!
 //! A [`Reader`] cuts a shard into [`Batch`]es. Any thread can then parse a batch into [`Record`]s and, given an
 //! [`Edit`] for each, encode it again. A [`Writer`] takes the encoded batches in order. Only the reader and the
-//! writer are serial, so one large file keeps every core busy. Whatever is not the text passes through unchanged.
+//! writer are serial, so one large file keeps every core busy. Whatever is not edited passes through unchanged.
 
 mod audit;
 mod columns;
@@ -10,24 +10,23 @@ mod compression;
 mod error;
 mod examples;
 mod find;
+mod input;
 mod json;
 mod lines;
 mod table;
+mod wet;
 
-use std::{
-    borrow::Cow,
-    fs::File,
-    io::{BufRead, BufReader},
-    path::Path,
-};
+use std::{borrow::Cow, fs::File, path::Path};
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-pub use audit::{AuditRow, AuditWriter};
+pub use audit::{AuditRow, AuditWriter, read_audit, read_said};
 pub use error::{BadRecord, Error, NOT_UTF8};
 pub use examples::read_examples;
 pub use find::{FindError, Shard, find};
+use input::Input;
+pub use input::{STANDARD, ending};
 
 /// A batch ends with the record that takes it past this size. It does not depend on the number of threads, and so
 /// neither do the bytes of the output.
@@ -35,21 +34,53 @@ const BATCH_BYTES: usize = 2 << 20;
 /// A batch of tiny records ends here instead.
 const BATCH_RECORDS: usize = 16_384;
 
-/// Where a record keeps its text and its id. Dots lead into nested fields.
-#[derive(Clone, Debug, Deserialize)]
+/// A stream that expands to this much without a record ending is refused, and not read on.
+const MAX_SKIPPED_BYTES: u64 = 1 << 30;
+
+/// Where a record keeps its text, its id and its URL. Of each list, the first that is there counts. Dots lead into
+/// nested fields.
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fields {
-    /// The text, which every record must have.
-    pub text_field: String,
+    /// The text, which every record must have. A shard uses one of them throughout.
+    #[serde(deserialize_with = "one_or_more")]
+    pub text_field: Vec<String>,
     /// The id, which a record may lack.
-    pub id_field: String,
+    #[serde(deserialize_with = "one_or_more")]
+    pub id_field: Vec<String>,
+    /// The URL, which a record may lack.
+    #[serde(deserialize_with = "one_or_more")]
+    pub url_field: Vec<String>,
 }
 
-/// A record's text and id.
+impl Fields {
+    /// A text field, and no others.
+    pub fn only(text_field: &str) -> Fields {
+        Fields { text_field: vec![text_field.into()], id_field: Vec::new(), url_field: Vec::new() }
+    }
+}
+
+fn one_or_more<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a field's name, or a list of names")]
+    enum Names {
+        One(String),
+        More(Vec<String>),
+    }
+    match Names::deserialize(deserializer)? {
+        Names::One(name) => Ok(vec![name]),
+        Names::More(names) if names.is_empty() => Err(serde::de::Error::invalid_length(0, &"at least one name")),
+        Names::More(names) => Ok(names),
+    }
+}
+
+/// A record's text, id and URL.
 #[derive(Debug)]
 pub struct Record<'a> {
     /// The id as JSON, whatever its type.
     pub id: Option<Cow<'a, RawValue>>,
+    /// Where it is from.
+    pub url: Option<Cow<'a, str>>,
     /// `None` for a null.
     pub text: Option<Cow<'a, str>>,
 }
@@ -62,15 +93,25 @@ impl Record<'_> {
 }
 
 /// What to do with a record.
-#[derive(Debug)]
 pub enum Edit {
     /// Write it as it is.
     Keep,
-    /// Write it with this text.
-    Replace(String),
+    /// Write it with other strings.
+    Change(Change),
     /// Leave it out.
     Remove,
 }
+
+/// A record's new strings.
+pub struct Change {
+    /// Its text, unless that stays.
+    pub text: Option<String>,
+    /// Gives what replaces any other string of it, at any depth, unless that stays. It is not asked about the id.
+    pub other: Rewrite,
+}
+
+/// Gives a string's replacement, unless it stays.
+pub type Rewrite = Box<dyn Fn(&str) -> Option<String>>;
 
 /// Reads one shard.
 pub enum Reader {
@@ -80,18 +121,12 @@ pub enum Reader {
     Table(table::Reader),
 }
 
-fn is_parquet(file: &mut BufReader<File>, path: &Path) -> Result<bool, Error> {
-    // A file that is named Parquet but is not must fail as a shard, not as lines of bad JSON.
-    Ok(file.fill_buf()?.starts_with(b"PAR1") || path.extension().is_some_and(|end| end.eq_ignore_ascii_case("parquet")))
-}
-
 impl Reader {
-    /// Opens a shard. Its first bytes tell its format and its compression.
+    /// Opens a shard, or [`STANDARD`] input. Its first bytes tell its format and its compression.
     pub fn open(path: &Path, fields: &Fields) -> Result<Reader, Error> {
-        let mut file = BufReader::with_capacity(1 << 16, File::open(path)?);
-        Ok(match is_parquet(&mut file, path)? {
-            true => Reader::Table(table::Reader::new(file.into_inner(), fields)?),
-            false => Reader::Lines(lines::Reader::new(file, fields)?),
+        Ok(match input::open(path)? {
+            Input::Parquet(file) => Reader::Table(table::Reader::new(file, fields)?),
+            Input::Stream(file, bytes) => Reader::Lines(lines::Reader::new(file, bytes, fields)?),
         })
     }
 
@@ -142,6 +177,22 @@ impl Batch {
         match self {
             Batch::Lines(batch) => batch.first_row,
             Batch::Table(batch) => batch.first_row,
+        }
+    }
+
+    /// How many records it has.
+    pub fn rows(&self) -> usize {
+        match self {
+            Batch::Lines(batch) => batch.lines.len(),
+            Batch::Table(batch) => batch.rows,
+        }
+    }
+
+    /// Says that the record at `index` is bad, and where in the file it is.
+    pub fn bad(&self, index: usize, cause: String) -> BadRecord {
+        match self {
+            Batch::Lines(batch) => BadRecord { unit: batch.unit, number: batch.lines[index].0, cause },
+            Batch::Table(batch) => BadRecord { unit: "row", number: batch.first_row + index as u64 + 1, cause },
         }
     }
 

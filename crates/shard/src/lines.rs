@@ -1,10 +1,11 @@
-//! JSON Lines shards.
+//! JSON Lines shards, and WET files as such.
 
 use std::{
     borrow::Cow,
     fs::File,
-    io::{self, BufRead, BufReader, Read, Seek},
+    io::{self, BufRead, Read, Seek},
     ops::Range,
+    sync::Arc,
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -12,29 +13,35 @@ use hairyo_core::MAX_RECORD_BYTES;
 use serde_json::value::RawValue;
 
 use crate::{
-    BATCH_BYTES, BATCH_RECORDS, BadRecord, Edit, Error, Fields, Record,
+    BATCH_BYTES, BATCH_RECORDS, BadRecord, Change, Edit, Error, Fields, MAX_SKIPPED_BYTES, Record,
     compression::{Block, Codec, decompress},
-    error::{NOT_UTF8, too_long},
-    json::{Object, Text},
+    error::{NOT_UTF8, endless, too_long},
+    input::peek,
+    json::{self, Object},
+    wet,
 };
 
+/// A record's number in its file, and its line among a batch's bytes or why it has none.
+type Line = (u64, Result<Range<usize>, String>);
+
 pub struct Reader {
-    /// The same open file as the one behind `lines`, to ask for its position.
+    /// The same open file as the one behind `source`, to ask for its position.
     file: File,
-    lines: BufReader<Box<dyn Read + Send>>,
+    source: Box<dyn BufRead + Send>,
+    is_wet: bool,
     codec: Codec,
-    fields: Fields,
-    next_line: u64,
+    /// After the first batch, it has only the text field that this shard uses.
+    fields: Arc<Fields>,
+    next_number: u64,
     next_row: u64,
 }
 
 impl Reader {
-    pub fn new(file: BufReader<File>, fields: &Fields) -> Result<Reader, Error> {
-        let twin = file.get_ref().try_clone()?;
-        let (codec, bytes) = decompress(file)?;
-        let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        let lines = BufReader::with_capacity(1 << 16, Box::new(text) as Box<dyn Read + Send>);
-        Ok(Reader { file: twin, lines, codec, fields: fields.clone(), next_line: 1, next_row: 0 })
+    pub fn new(file: File, bytes: Box<dyn BufRead + Send>, fields: &Fields) -> Result<Reader, Error> {
+        let (codec, bytes) = decompress(bytes)?;
+        let (start, source) = peek(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes))?;
+        let (is_wet, fields) = (start.starts_with(b"WARC/"), Arc::new(fields.clone()));
+        Ok(Reader { file, source, is_wet, codec, fields, next_number: 1, next_row: 0 })
     }
 
     pub fn codec(&self) -> Codec {
@@ -45,33 +52,64 @@ impl Reader {
         (&self.file).stream_position().unwrap_or(0)
     }
 
-    pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
-        let (mut bytes, mut lines) = (Vec::new(), Vec::new());
-        while bytes.len() < BATCH_BYTES && lines.len() < BATCH_RECORDS {
-            let (start, number) = (bytes.len(), self.next_line);
-            let at_line =
-                |error: io::Error| io::Error::new(error.kind(), format!("cannot read line {number}: {error}"));
-            let length =
-                (&mut self.lines).take(MAX_RECORD_BYTES as u64 + 1).read_until(b'\n', &mut bytes).map_err(at_line)?;
-            self.next_line += 1;
-            if length == 0 {
-                break;
-            } else if length > MAX_RECORD_BYTES {
-                if !bytes.ends_with(b"\n") {
-                    self.lines.skip_until(b'\n').map_err(at_line)?;
-                }
+    /// Adds the next line that is not blank to `bytes`.
+    fn next_line(&mut self, bytes: &mut Vec<u8>) -> io::Result<Option<Line>> {
+        let (start, mut source) = (bytes.len(), (&mut self.source).take(MAX_SKIPPED_BYTES));
+        loop {
+            // Line by line, a file of nothing else would take long to refuse.
+            let blank = source.fill_buf()?.iter().take_while(|&&byte| byte == b'\n').count();
+            source.consume(blank);
+            self.next_number += blank as u64;
+            let length = (&mut source).take(MAX_RECORD_BYTES as u64 + 1).read_until(b'\n', bytes)?;
+            if length > MAX_RECORD_BYTES && !bytes.ends_with(b"\n") {
+                source.skip_until(b'\n')?;
+            }
+            let line = match bytes[start..].trim_ascii_end().len() {
+                _ if source.limit() == 0 => return Err(endless()),
+                _ if length == 0 => return Ok(None),
+                _ if length > MAX_RECORD_BYTES => Some(Err(too_long())),
+                length => (length > 0).then_some(Ok(start..start + length)),
+            };
+            self.next_number += 1;
+            if !matches!(line, Some(Ok(_))) {
                 bytes.truncate(start);
-                lines.push((number, None));
-            } else if bytes[start..].trim_ascii().is_empty() {
-                bytes.truncate(start);
-            } else {
-                lines.push((number, Some(start..start + bytes[start..].trim_ascii_end().len())));
+            }
+            if let Some(line) = line {
+                return Ok(Some((self.next_number - 1, line)));
             }
         }
-        let batch = Batch { bytes, lines, first_row: self.next_row, codec: self.codec, fields: self.fields.clone() };
+    }
+
+    /// Adds the next Japanese page to `bytes`.
+    fn next_page(&mut self, bytes: &mut Vec<u8>) -> io::Result<Option<Line>> {
+        let start = bytes.len();
+        while let Some(outcome) = wet::next(&mut self.source, bytes)? {
+            self.next_number += 1;
+            match outcome {
+                wet::Outcome::Page => return Ok(Some((self.next_number - 1, Ok(start..bytes.len())))),
+                wet::Outcome::Bad(cause) => return Ok(Some((self.next_number - 1, Err(cause)))),
+                wet::Outcome::Skipped => {}
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn next_batch(&mut self) -> Result<Option<Batch>, Error> {
+        let (mut bytes, mut lines, unit) = (Vec::new(), Vec::new(), if self.is_wet { "record" } else { "line" });
+        while bytes.len() < BATCH_BYTES && lines.len() < BATCH_RECORDS {
+            let line = if self.is_wet { self.next_page(&mut bytes) } else { self.next_line(&mut bytes) };
+            let placed =
+                |error: io::Error| io::Error::other(format!("cannot read {unit} {}: {error}", self.next_number));
+            let Some(line) = line.map_err(placed)? else { break };
+            lines.push(line);
+        }
+        let (first_row, codec, fields) = (self.next_row, self.codec, self.fields.clone());
+        let mut batch = Batch { first_row, bytes, lines, unit, codec, fields };
         self.next_row += batch.lines.len() as u64;
-        if batch.first_row == 0 {
-            batch.check_shape()?;
+        if first_row == 0 {
+            self.fields =
+                Arc::new(Fields { text_field: vec![batch.text_field()?.to_owned()], ..(*self.fields).clone() });
+            batch.fields = self.fields.clone();
         }
         Ok((!batch.lines.is_empty()).then_some(batch))
     }
@@ -80,74 +118,103 @@ impl Reader {
 pub struct Batch {
     pub first_row: u64,
     bytes: Vec<u8>,
-    /// Each record's line number and bytes. One that is too long has none.
-    lines: Vec<(u64, Option<Range<usize>>)>,
+    pub(crate) lines: Vec<Line>,
+    pub(crate) unit: &'static str,
     codec: Codec,
-    fields: Fields,
+    fields: Arc<Fields>,
+}
+
+/// The first of `paths` at which `object` has something other than null.
+fn first_of<'a>(object: &Object<'a>, paths: &[String]) -> Option<&'a str> {
+    paths.iter().find_map(|path| object.get(path).ok().flatten().filter(|&value| value != "null"))
 }
 
 impl Batch {
-    /// Each record's line number and line.
+    /// Each record's number and line.
     pub fn lines(&self) -> impl Iterator<Item = (u64, Result<&str, String>)> {
         self.lines.iter().map(|(number, place)| {
-            let bytes = place.clone().map(|place| &self.bytes[place]).ok_or_else(too_long);
-            (*number, bytes.and_then(|bytes| str::from_utf8(bytes).map_err(|_| NOT_UTF8.to_owned())))
+            (*number, place.clone().and_then(|place| str::from_utf8(&self.bytes[place]).map_err(|_| NOT_UTF8.into())))
         })
     }
 
-    /// Tells a wrong field name, or a file that is no JSON Lines, from a few bad records.
-    fn check_shape(&self) -> Result<(), Error> {
-        let objects = || self.lines().filter_map(|(_, line)| Object::parse(line.ok()?).ok());
-        let wanted = &self.fields.text_field;
-        let is_text = |value: &RawValue| value.get().starts_with(['"', 'n']);
-        match objects().next() {
-            _ if self.bytes.starts_with(b"[") => {
-                Err(Error::Malformed("this is a JSON array, not JSON Lines; convert it, for example with jq -c '.[]'"))
-            }
-            Some(first)
-                if objects().all(|object| object.get(wanted).is_ok_and(|value| !value.is_some_and(is_text))) =>
-            {
-                Err(Error::NoField { wanted: wanted.clone(), found: first.paths(3) })
-            }
-            _ => Ok(()),
+    /// The first of the text fields that some record has. This tells a wrong field name, or a file that is no JSON
+    /// Lines, from a few bad records.
+    fn text_field(&self) -> Result<&str, Error> {
+        if self.bytes.starts_with(b"[") {
+            return Err(Error::Malformed(
+                "this is a JSON array, not JSON Lines; convert it, for example with jq -c '.[]'",
+            ));
+        }
+        let (wanted, objects) =
+            (&self.fields.text_field, || self.lines().filter_map(|(_, line)| Object::parse(line.ok()?).ok()));
+        let first_with = |start: char| {
+            let is_text = |value: Option<&str>| value.is_some_and(|value| value.starts_with(start));
+            wanted.iter().find(|path| objects().any(|object| object.get(path).map_or(true, is_text)))
+        };
+        // A field that is only ever null must not hide one that holds the text.
+        match (first_with('"').or_else(|| first_with('n')), objects().next()) {
+            (Some(path), _) => Ok(path),
+            (None, None) => Ok(&wanted[0]),
+            (None, Some(first)) => Err(Error::NoField { wanted: wanted.clone(), found: first.paths(3) }),
         }
     }
 
-    fn text_of<'a>(&self, object: &Object<'a>) -> Result<&'a RawValue, String> {
-        let field = &self.fields.text_field;
+    fn text_of<'a>(&self, object: &Object<'a>) -> Result<&'a str, String> {
+        let field = &self.fields.text_field[0];
         object.get(field)?.ok_or_else(|| format!("the record has no field `{field}`"))
     }
 
     fn record<'a>(&self, line: &'a str) -> Result<Record<'a>, String> {
         let object = Object::parse(line)?;
-        let (raw, field) = (self.text_of(&object)?.get(), &self.fields.text_field);
-        let text = serde_json::from_str::<Option<Text>>(raw).map_err(|_| match raw.starts_with('"') {
-            true => format!("the field `{field}` holds half of a surrogate pair"),
-            false => format!("the field `{field}` is not a string"),
-        })?;
-        let id = object.get(&self.fields.id_field).ok().flatten().filter(|id| id.get() != "null");
-        Ok(Record { id: id.map(Cow::Borrowed), text: text.map(|text| text.0) })
+        let text = match self.text_of(&object)? {
+            // pandas writes a missing text as NaN.
+            "null" | "NaN" => None,
+            raw => Some(
+                json::string(raw)
+                    .ok_or_else(|| format!("the field `{}` is not a string", self.fields.text_field[0]))?,
+            ),
+        };
+        let id = first_of(&object, &self.fields.id_field).and_then(|id| serde_json::from_str::<&RawValue>(id).ok());
+        let url = first_of(&object, &self.fields.url_field).and_then(json::string);
+        Ok(Record { id: id.map(Cow::Borrowed), url, text })
     }
 
     pub fn records(&self) -> Vec<Result<Record<'_>, BadRecord>> {
         let record = |(number, line): (u64, Result<_, String>)| {
-            line.and_then(|line| self.record(line)).map_err(|cause| BadRecord { unit: "line", number, cause })
+            line.and_then(|line| self.record(line)).map_err(|cause| BadRecord { unit: self.unit, number, cause })
         };
         self.lines().map(record).collect()
+    }
+
+    /// Writes `line` with only the strings that change replaced.
+    fn splice(&self, line: &str, Change { mut text, other }: Change, out: &mut Vec<u8>) -> Result<(), String> {
+        let object = Object::parse(line)?;
+        let (old_text, id) = (self.text_of(&object)?, first_of(&object, &self.fields.id_field).unwrap_or_default());
+        let mut position = 0;
+        for (place, _) in json::strings(line).filter(|&(_, is_key)| !is_key) {
+            let old = &line[place.clone()];
+            let new = match old.as_ptr() {
+                start if start == old_text.as_ptr() => text.take(),
+                start if id.as_bytes().as_ptr_range().contains(&start) => None,
+                _ => json::string(old).and_then(|old| other(&old)),
+            };
+            if let Some(new) = new {
+                out.extend_from_slice(&line.as_bytes()[position..place.start]);
+                json::write_string(&new, old, out);
+                position = place.end;
+            }
+        }
+        out.extend_from_slice(&line.as_bytes()[position..]);
+        text.map_or(Ok(()), |_| Err("the text was not found again".into()))
     }
 
     pub fn encode(&self, edits: Vec<Edit>) -> Result<Block, Error> {
         let mut out = Vec::with_capacity(self.bytes.len());
         for ((_, line), edit) in self.lines().zip(edits).filter(|(_, edit)| !matches!(edit, Edit::Remove)) {
             let line = line.map_err(io::Error::other)?;
-            if let Edit::Replace(text) = edit {
-                let old = Object::parse(line).and_then(|object| self.text_of(&object)).map_err(io::Error::other)?.get();
-                let start = old.as_ptr().addr() - line.as_ptr().addr();
-                out.extend_from_slice(&line.as_bytes()[..start]);
-                serde_json::to_writer(&mut out, &text).map_err(io::Error::from)?;
-                out.extend_from_slice(&line.as_bytes()[start + old.len()..]);
-            } else {
-                out.extend_from_slice(line.as_bytes());
+            match edit {
+                Edit::Change(change) => self.splice(line, change, &mut out).map_err(io::Error::other)?,
+                _ => out.extend_from_slice(line.as_bytes()),
             }
             out.push(b'\n');
         }

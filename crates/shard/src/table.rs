@@ -4,7 +4,7 @@ use std::{any::Any, borrow::Cow, fs::File, sync::Arc};
 
 use hairyo_core::MAX_RECORD_BYTES;
 use parquet::{
-    basic::Type,
+    basic::{LogicalType, Type},
     data_type::{ByteArray, ByteArrayType, DataType, Int32Type, Int64Type},
     file::{
         properties::{EnabledStatistics, WriterProperties, WriterPropertiesPtr},
@@ -15,7 +15,7 @@ use parquet::{
 use serde_json::{Value, value::to_raw_value};
 
 use crate::{
-    BATCH_BYTES, BATCH_RECORDS, BadRecord, Edit, Error, Fields, Record,
+    BATCH_BYTES, BATCH_RECORDS, BadRecord, Change, Edit, Error, Fields, Record,
     columns::{self, AnyColumn, Chunk, Column, Source},
     error::{NOT_UTF8, too_long},
 };
@@ -27,6 +27,7 @@ const STEP_ROWS: usize = 16;
 struct Layout {
     text: usize,
     id: Option<usize>,
+    url: Option<usize>,
     properties: WriterPropertiesPtr,
 }
 
@@ -47,15 +48,18 @@ impl Reader {
         let metadata = file.metadata();
         let leaves = metadata.file_metadata().schema_descr().columns();
         let find =
-            |path: &str| leaves.iter().position(|leaf| leaf.max_rep_level() == 0 && leaf.path().string() == path);
-        if leaves.iter().filter(|leaf| leaf.path().string() == fields.text_field).count() > 1 {
-            return Err(Error::Malformed("two columns have the text field's name"));
-        }
-        let text = find(&fields.text_field).filter(|&text| leaves[text].physical_type() == Type::BYTE_ARRAY);
+            |path: &String| leaves.iter().position(|leaf| leaf.max_rep_level() == 0 && leaf.path().string() == *path);
+        let mut texts = fields.text_field.iter().filter_map(find);
+        // Arrow gives a column of nothing but nulls no string type.
+        let text = (texts.clone().find(|&text| leaves[text].physical_type() == Type::BYTE_ARRAY))
+            .or_else(|| texts.find(|&text| leaves[text].logical_type_ref() == Some(&LogicalType::Unknown)));
         let text = text.ok_or_else(|| Error::NoField {
             wanted: fields.text_field.clone(),
             found: leaves.iter().map(|leaf| leaf.path().string()).collect(),
         })?;
+        if leaves.iter().filter(|leaf| leaf.path() == leaves[text].path()).count() > 1 {
+            return Err(Error::Malformed("two columns have the text field's name"));
+        }
         let mut properties = WriterProperties::builder()
             .set_key_value_metadata(metadata.file_metadata().key_value_metadata().cloned())
             .set_column_dictionary_enabled(leaves[text].path().clone(), false)
@@ -63,7 +67,8 @@ impl Reader {
         for column in metadata.row_groups().iter().take(1).flat_map(|group| group.columns()) {
             properties = properties.set_column_compression(column.column_path().clone(), column.compression());
         }
-        let layout = Arc::new(Layout { text, id: find(&fields.id_field), properties: Arc::new(properties.build()) });
+        let [id, url] = [&fields.id_field, &fields.url_field].map(|paths| paths.iter().find_map(find));
+        let layout = Arc::new(Layout { text, id, url, properties: Arc::new(properties.build()) });
         Ok(Reader { file, file_bytes, layout, next_group: 0, sources: Vec::new(), rows_left_in_group: 0, next_row: 0 })
     }
 
@@ -101,7 +106,7 @@ impl Reader {
         }
         let (first_row, layout) = (self.next_row, self.layout.clone());
         self.next_row += rows as u64;
-        Ok((rows > 0).then(|| Batch { first_row, columns: columns.into_iter().flatten().collect(), layout }))
+        Ok((rows > 0).then(|| Batch { first_row, rows, columns: columns.into_iter().flatten().collect(), layout }))
     }
 
     pub fn writer(&self, file: File) -> Result<Writer, Error> {
@@ -112,6 +117,7 @@ impl Reader {
 
 pub struct Batch {
     pub first_row: u64,
+    pub(crate) rows: usize,
     columns: Vec<Box<dyn AnyColumn>>,
     layout: Arc<Layout>,
 }
@@ -121,8 +127,10 @@ impl Batch {
         (&*self.columns[index?] as &dyn Any).downcast_ref()
     }
 
-    fn texts(&self) -> &Column<ByteArrayType> {
-        self.column(Some(self.layout.text)).expect("the reader checked the text column's type")
+    /// Each row's value, if the column holds strings.
+    fn strings(&self, index: Option<usize>) -> impl Iterator<Item = Option<&ByteArray>> {
+        let values = self.column::<ByteArrayType>(index).into_iter().flat_map(Column::rows);
+        values.chain(std::iter::repeat(None)).take(self.rows)
     }
 
     /// Each row's id, if the id column has the type `T`.
@@ -135,13 +143,15 @@ impl Batch {
             .or_else(|| self.ids::<Int64Type>(|&id| id.into()))
             .or_else(|| self.ids::<Int32Type>(|&id| id.into()));
         let mut ids = ids.into_iter().flatten();
-        let records = self.texts().rows().zip(self.first_row + 1..).map(|(text, number)| {
+        let rows = self.strings(Some(self.layout.text)).zip(self.strings(self.layout.url));
+        let records = rows.zip(self.first_row + 1..).map(|((text, url), number)| {
+            let url = url.map(|url| String::from_utf8_lossy(url.data()));
             let id = ids.next().flatten().and_then(|id| to_raw_value(&id).ok()).map(Cow::Owned);
             let text = text.map(|text| match text.len() {
                 ..=MAX_RECORD_BYTES => str::from_utf8(text.data()).map(Cow::Borrowed).map_err(|_| NOT_UTF8.to_owned()),
                 _ => Err(too_long()),
             });
-            Ok(Record { id, text: text.transpose().map_err(|cause| BadRecord { unit: "row", number, cause })? })
+            Ok(Record { id, url, text: text.transpose().map_err(|cause| BadRecord { unit: "row", number, cause })? })
         });
         records.collect()
     }
@@ -151,14 +161,24 @@ impl Batch {
         if !keep.contains(&true) {
             return Ok(Vec::new());
         }
-        let mut edited = |row: usize, old: &ByteArray| match std::mem::replace(&mut edits[row], Edit::Keep) {
-            Edit::Replace(text) => text.into_bytes().into(),
-            _ => old.clone(),
-        };
-        let Layout { text, properties, .. } = &*self.layout;
-        let chunks = self.columns.iter().enumerate().map(|(index, column)| match index == *text {
-            true => self.texts().encode_with(&keep, properties, &mut edited),
-            false => column.encode(&keep, properties),
+        let Layout { text, id, properties, .. } = &*self.layout;
+        let chunks = self.columns.iter().enumerate().map(|(index, column)| {
+            let edited = |row: usize, old: &ByteArray| {
+                let new = match &mut edits[row] {
+                    Edit::Change(change) if index == *text => change.text.take(),
+                    Edit::Change(Change { other, .. }) => str::from_utf8(old.data()).ok().and_then(other),
+                    _ => None,
+                };
+                new.map_or_else(|| old.clone(), |new| new.into_bytes().into())
+            };
+            // A decimal can be stored as bytes too.
+            let is_text = |strings: &&Column<ByteArrayType>| {
+                strings.descriptor.type_precision() <= 0 && (Some(index) != *id || index == *text)
+            };
+            match self.column(Some(index)).filter(is_text) {
+                Some(strings) => strings.encode_with(&keep, properties, edited),
+                None => column.encode(&keep, properties),
+            }
         });
         Ok(chunks.collect::<Result<_, _>>()?)
     }

@@ -73,6 +73,38 @@ impl Serialize for Gazetteer {
 
 impl<'de> Deserialize<'de> for Gazetteer {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Gazetteer, D::Error> {
-        Ok(Gazetteer(Trie::deserialize_from_slice(<&[u8]>::deserialize(deserializer)?).0))
+        let bytes = <&[u8]>::deserialize(deserializer)?;
+        check_trie(bytes).ok_or_else(|| serde::de::Error::custom("the gazetteer is malformed"))?;
+        Ok(Gazetteer(Trie::deserialize_from_slice(bytes).0))
+    }
+}
+
+/// crawdad trusts its bytes: a count of codes, the codes, a size, a count of nodes, and each node's base and check.
+/// A child's index is its parent's base XOR its code, and must lie among the nodes.
+fn check_trie(bytes: &[u8]) -> Option<()> {
+    const VACANT: u32 = u32::MAX >> 1;
+    let number = |word: &[u8; 4]| u32::from_le_bytes(*word);
+    let (count, rest) = bytes.as_chunks().0.split_first()?;
+    let (codes, [_, count, nodes @ ..]) = rest.split_at_checked(number(count) as usize)? else { return None };
+    let (count, nodes) = (number(count), nodes.as_chunks::<2>().0);
+    let reach = codes.iter().map(number).filter(|&code| code != u32::MAX).fold(0, |reach, code| reach | code);
+    let leads_inside = |base: u32| base > VACANT || base | reach < count;
+    let is_sound = |[base, check]: &[[u8; 4]; 2]| leads_inside(number(base)) | (number(check) == VACANT);
+    let are_sound = nodes.iter().fold(true, |are_sound, node| are_sound & is_sound(node));
+    (nodes.len() == count as usize && leads_inside(number(&nodes.first()?[0])) && are_sound).then_some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refuses_a_trie_that_is_cut_or_leads_outside() {
+        let sound = Gazetteer::compile("ab\tword\nabc\tplace\nb\tword").unwrap().0.serialize_to_vec();
+        assert!(check_trie(&sound).is_some() && (0..sound.len()).all(|end| check_trie(&sound[..end]).is_none()));
+        // The last node becomes a child of the root, with children far outside.
+        let (mut broken, end) = (sound.clone(), sound.len());
+        broken[end - 8..].copy_from_slice(&[0xFF, 0xFF, 0, 0, 0, 0, 0, 0]);
+        assert!(check_trie(&broken).is_none());
     }
 }

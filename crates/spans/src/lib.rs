@@ -16,7 +16,7 @@ mod train;
 use std::ops::Range;
 
 use hairyo_core::{Mention, SpanType, View, model};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use dictionary::Analyser;
 pub use dictionary::Dictionary;
@@ -32,7 +32,7 @@ pub use train::train;
 pub const CLASSES: usize = gazetteer::Class::COUNT;
 
 /// The probabilities that steer span finding. configs/default.toml explains each.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 #[allow(missing_docs)]
 pub struct Thresholds {

@@ -148,7 +148,7 @@ mod tests {
             text: "戸倉美里です。戸倉は胃がんになった。以上".into(),
             spans: Some(vec![GoldSpan::new(0, 4, "person"), GoldSpan::new(7, 9, "person")]),
             labels: Some(Labels::default()),
-            facts: Some(vec![Fact { start: 7, end: 18, labels: Labels::default(), named: None }]),
+            facts: Some(vec![Fact { start: 7, end: 18, labels: Labels::default(), named: None, person: None }]),
             ..Example::default()
         };
         let lexicon = Lexicon::built_in().unwrap();

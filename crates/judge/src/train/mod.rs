@@ -13,7 +13,6 @@ use hairyo_core::{Example, hash};
 use hairyo_spans::Finder;
 use rayon::prelude::*;
 
-use crate::compact::knob;
 use crate::{Error, Judge, Network, batch::Batch, encoder::EMBEDDINGS, softmax};
 pub(crate) use lessons::Lesson;
 use optimiser::{Gradients, Optimiser};
@@ -59,6 +58,8 @@ pub enum Event {
 pub struct Outcome {
     pub held_out: usize,
     pub tagger: f32,
+    /// By always giving one answer.
+    pub constant: f32,
     pub before: f32,
     pub after: f32,
     pub temperature: f32,
@@ -125,7 +126,9 @@ impl Judge {
         }
         let tagger =
             held_out.iter().map(|lesson| lesson.tagger_right).sum::<usize>() as f32 / spans.len().max(1) as f32;
-        Ok(Some(Outcome { held_out: spans.len(), tagger, before, after: accuracy(&spans), temperature }))
+        let always = |option: usize| spans.iter().filter(|(_, truth)| lessons::is_right(truth, option)).count();
+        let constant = (0..self.choices().len()).map(always).max().unwrap_or(0) as f32 / spans.len().max(1) as f32;
+        Ok(Some(Outcome { held_out: spans.len(), tagger, constant, before, after: accuracy(&spans), temperature }))
     }
 
     /// Takes the steps that are left, and says whether that was all of them.
@@ -160,16 +163,7 @@ impl Judge {
                 return Err(Error::Diverged(step + 1));
             }
             let share = ((step + 1) as f64 / warm_up as f64).min((steps - step) as f64 / (steps + 1 - warm_up) as f64);
-            let rate = |name: &str| {
-                rate * share
-                    * if name == EMBEDDINGS {
-                        knob("ER", 1.0)
-                    } else if name.starts_with("encoder.") {
-                        1.0
-                    } else {
-                        head_rate
-                    }
-            };
+            let rate = |name: &str| rate * share * if name.starts_with("encoder.") { 1.0 } else { head_rate };
             optimiser.update(&mut self.weights, gradients, rate);
             (training.notify)(Event::Stepped { step: step + 1, steps, loss });
         }

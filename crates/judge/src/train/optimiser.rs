@@ -27,8 +27,7 @@ pub(super) struct Optimiser {
 
 impl Optimiser {
     pub fn new() -> Optimiser {
-        let adam =
-            AdamWConfig::new().with_epsilon(1e-8).with_weight_decay(crate::compact::knob("WD", 0.01) as f32).build();
+        let adam = AdamWConfig::new().with_epsilon(1e-8).with_weight_decay(0.01).build();
         Optimiser { adam, moments: BTreeMap::new(), step: 0 }
     }
 

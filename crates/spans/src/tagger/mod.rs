@@ -59,9 +59,12 @@ impl Model for Tagger {
 }
 
 impl Tagger {
-    /// The model inside the binary.
+    /// The file of the model inside the binary.
+    pub const BUILT_IN: &[u8] = include_bytes!("../../../../data/models/spans.bin");
+
+    /// That model.
     pub fn built_in() -> Result<Tagger, hairyo_core::model::Error> {
-        Tagger::from_bytes(include_bytes!("../../../../data/models/spans.bin"))
+        Tagger::from_bytes(Tagger::BUILT_IN)
     }
 
     /// The word lists that it was trained with.
