@@ -155,6 +155,18 @@ fn an_unusable_reply_goes_to_review() {
 }
 
 #[test]
+fn an_empty_reply_is_asked_for_again() {
+    let dir = Scratch::new();
+    mock(
+        &dir,
+        "",
+        |request, tries| if request["model"] == "large" && tries == 1 { completion("") } else { sensible(request) },
+    );
+    dir.write("a.jsonl", shard(&[SENSITIVE])).run(ANNOTATE).fails(1, &["need review"]);
+    dir.run(ANNOTATE).ok();
+}
+
+#[test]
 fn a_server_without_log_probabilities_or_schemas_is_taken_at_its_word() {
     let dir = Scratch::new();
     mock(&dir, "", |request, _| match request["model"].as_str().unwrap() {

@@ -38,6 +38,9 @@ fn a_broken_shard_costs_only_itself_and_leaves_no_stale_output() {
     assert_eq!(dir.list("out/kept"), ["out/kept/c.jsonl"]);
     assert_eq!((dir.counts(), dir.list("out/audit").len()), ([1, 1, 0, 0], 1));
     assert_eq!(dir.report()["failed_shards"].as_object().unwrap().len(), 3);
+    std::fs::remove_file(dir.path("in/d.jsonl")).unwrap();
+    dir.run("filter in/c.jsonl --out out").ok();
+    assert_eq!(dir.report()["failed_shards"].as_object().unwrap().len(), 2);
 }
 
 #[test]
@@ -61,6 +64,9 @@ fn a_wrong_field_lists_the_fields_and_touches_nothing() {
         dir.run(&format!("{command} --text-field body")).fails(2, &["`body`", "`id`, `url`, `text`"]);
     }
     assert!(!dir.path("out").exists());
+    dir.write("z.jsonl", "garbage").run("filter a.jsonl z.jsonl --out out").fails(1, &["z.jsonl"]);
+    dir.run("filter a.jsonl z.jsonl --out out --text-field body").fails(2, &["`body`"]);
+    assert!(dir.path("out/kept/a.jsonl").exists());
 }
 
 #[test]
@@ -83,6 +89,15 @@ fn another_dumps_shard_of_the_same_name_is_not_replaced() {
     assert_eq!((dir.text("out/kept/0.jsonl"), parse(&dir.run("scan a b").ok()).len()), (shard(&[PLAIN]), 3));
     std::fs::rename(dir.path("a"), dir.path("moved")).unwrap();
     dir.run("filter moved --out out").ok();
+}
+
+#[test]
+fn one_input_is_not_kept_under_two_names() {
+    for [first, second] in [["in/2026", "in"], ["in", "in/2026/a.jsonl"]] {
+        let dir = Scratch::new();
+        dir.write("in/2026/a.jsonl", shard(&[PLAIN])).run(&format!("filter {first} --out out")).ok();
+        dir.run(&format!("filter {second} --out out")).fails(2, &["already filtered as"]);
+    }
 }
 
 #[test]

@@ -79,6 +79,7 @@ fn what_lies_beside_the_shards_is_passed_over() {
     ] {
         dir.write(&format!("in/{name}"), "{\"id\":1}");
     }
+    std::os::unix::fs::symlink("nowhere", dir.path("in/link.jsonl")).unwrap();
     dir.write("in/documents/language=ja/0.jsonl", shard(&[PLAIN])).run("filter in --out out").ok();
     assert_eq!((dir.list("out/kept"), dir.counts()), (vec!["out/kept/documents".into()], [1, 1, 0, 0]));
 }
@@ -112,6 +113,7 @@ fn what_python_writes_costs_no_record_and_stays() {
 fn other_encodings_and_compressions_are_named() {
     let utf16: Vec<u8> = format!("\u{FEFF}{}", shard(&[NAMED])).encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(filtered("a.jsonl", utf16, ""), shard(&[MASKED]));
+    assert_eq!(filtered("a.jsonl", format!("\u{FEFF}{}", shard(&[NAMED])).repeat(2), ""), shard(&[MASKED]).repeat(2));
     let dir = Scratch::new();
     dir.write("a.jsonl", b"{\"text\":\"\xA4\xA2\"}").run("filter a.jsonl --out out").fails(1, &["not UTF-8", "iconv"]);
     dir.write("b.jsonl", b"\xFD7zXZ\0\0").run("filter b.jsonl --out out").fails(1, &["compressed with xz"]);
@@ -125,7 +127,7 @@ fn no_other_field_gives_away_what_was_masked() {
             "title": format!("{name}の店"),
             "url": format!("https://example.com/{}/戸倉美里", handle.trim_start_matches('@')),
             "text": format!("店長の{name}さんに電話（{phone}）で聞きました。Twitterは {handle} です。"),
-            "deep": [{ "戸倉美里": [phone, 1, "そのまま"] }],
+            "deep": [{ name: [phone, 1, "そのまま"] }],
         })
     };
     let (input, mut masked) =
@@ -197,6 +199,8 @@ fn standard_input_and_output_take_one_shard() {
     assert!(kept.iter().any(|name| name.ends_with(".parquet")) && kept.iter().any(|name| name.ends_with(".jsonl.gz")));
     assert_eq!((dir.counts(), dir.list("out/.tmp").len()), ([20, 16, 4, 0], 0));
     dir.pipe("filter - --out out", "{\n").fails(1, &["standard input: line 1"]);
+    dir.pipe("filter - --out out", &SAMPLE_PARQUET[..99]).fails(1, &["standard input: no output"]);
+    assert_eq!(dir.report()["failed_shards"], json!({}));
     assert_eq!(dir.shell("cat out/kept/*.parquet | $HAIRYO scan - | wc -l").ok().trim(), "8");
     dir.run("filter a.jsonl out/kept --out -").fails(2, &["one shard"]);
 }

@@ -39,11 +39,15 @@ fn errors(dir: &Scratch, arguments: &str) -> f64 {
     1.0 - scores["spans"]["coverage"].as_f64().unwrap() + scores["spans"]["over_masked"].as_f64().unwrap()
 }
 
+/// The probe is too small to rank the two. docs/accuracy.md does that; this guards against a broken model file.
 #[test]
-fn the_built_in_judge_beats_the_tagger_on_text_that_neither_has_seen() {
+fn the_built_in_judge_is_better_calibrated_than_the_tagger() {
     let dir = seeded();
-    dir.write("none.toml", "judge.kind = \"none\"").write("probed.toml", "judge.probe = true");
-    assert!(errors(&dir, "probe.jsonl --config probed.toml") < errors(&dir, "probe.jsonl --config none.toml"));
+    let [tagger, judge] = ["judge.kind = \"none\"", ""].map(|config| {
+        let scores = dir.write("c.toml", config).run("eval probe.jsonl --json --config c.toml").ok();
+        serde_json::from_str::<Value>(&scores).unwrap()["calibration_error"].as_f64().unwrap()
+    });
+    assert!(judge < tagger, "{judge} {tagger}");
 }
 
 #[test]
@@ -213,6 +217,10 @@ fn a_compact_judge_learns_and_a_stop_changes_nothing() {
     let [before, after] = train_twice(&dir, "--epochs 20", "");
     assert!(after > 0.9 && after > before + 0.2, "{before} {after}");
     assert!(errors(&dir, "a.jsonl --judge one") < errors(&dir, "a.jsonl"));
+    dir.write("probed.toml", "judge.probe = true")
+        .run("train judge probe.jsonl --from built-in --epochs 40 --out probed")
+        .ok();
+    dir.run("mask --config probed.toml --judge probed").ok();
     dir.write("few.jsonl", PROBE.lines().next().unwrap());
     dir.run("train judge few.jsonl --from built-in --out few").fails(1, &["proposes only"]);
 }

@@ -41,6 +41,12 @@ fn a_labelled_sample_gives_each_stages_figures() {
     assert!(dir.text(SAMPLE_FILE).starts_with(&smaller) && dir.mode("out/private") == 0o700);
     dir.run(&format!("report out --labels {SAMPLE_FILE}")).fails(1, &["no row has labels"]);
 
+    let is_about_names = |request: &Value| request["response_format"].to_string().contains("names");
+    mock(&dir, "", move |request, _| {
+        sensible(request).with_status_code(if is_about_names(request) { 500 } else { 200 })
+    });
+    dir.run(&format!("annotate {SAMPLE_FILE} --models models.toml --out annotated.jsonl"))
+        .fails(1, &["no spans from large"]);
     let requests = mock(&dir, "", |request, _| sensible(request));
     dir.run(&format!("annotate {SAMPLE_FILE} --models models.toml --out annotated.jsonl")).ok();
     assert!(requests.lock().unwrap().iter().all(|request| request["model"] == "large"));
@@ -55,6 +61,7 @@ fn a_labelled_sample_gives_each_stages_figures() {
     // The figures outlast the next run, but not a change of setup.
     dir.write("in/c.jsonl", shard(&[PLAIN])).run("filter in --out out").ok();
     let page = dir.text("out/report.html");
+    assert!(dir.run("report out").ok().contains("not exactly those now"));
     assert!(page.contains("<polyline") && page.contains("drawn from 640 documents") && page.contains("invalid JSON"));
     assert!(page.is_ascii() && !page.contains("a.jsonl") && !dir.text("out/report.json").contains("a.jsonl"));
     dir.run("filter in --out out --config fast").fails(1, &[]);
@@ -135,7 +142,9 @@ fn a_review_saves_each_answer_at_once_and_feeds_the_other_commands() {
         (30, 0o600)
     );
     assert!(
-        dir.run(&format!("report out --labels {SAMPLE_FILE} reviewed.jsonl")).ok().contains("30 of them by review")
+        dir.run(&format!("report out --labels {SAMPLE_FILE} reviewed.jsonl {SAMPLE_FILE}"))
+            .ok()
+            .contains("30 of them by review")
     );
     assert!(dir.run(&format!("eval {SAMPLE_FILE} reviewed.jsonl")).ok().starts_with("30 examples"));
     dir.run("train classifier reviewed.jsonl --svc-only --out classifier.bin").ok();

@@ -53,6 +53,7 @@ fn a_purge_ends_like_a_run_that_had_the_list() {
         // Nothing brings a purged page back.
         std::fs::rename(dir.path("gone"), dir.path("in")).unwrap();
         assert_eq!(dir.run("filter in --out out --config c.toml --dry-run").ok(), "");
+        dir.run("sample out --config c.toml").fails(0, &["wrote 2 documents"]);
         dir.run("filter in --out out --config fast").ok();
         assert_eq!(dir.counts(), [15, 2, 13, 0]);
     }
@@ -64,8 +65,8 @@ fn says_what_a_list_cannot_be_applied_to() {
     dir.write("a.jsonl", shard(&[PLAIN])).write("list.txt", LIST).run("filter a.jsonl --out out").ok();
     dir.run("purge out --block-list list.txt").fails(1, &["1 documents have no URL"]);
     dir.run("purge out/kept --block-list list.txt").fails(2, &["not an output folder"]);
-    for line in ["0.0.0.0 example.com", "example.com,example.jp", "url", "ex*.com"] {
-        dir.write("bad.txt", format!("example.com\n{line}"))
+    for line in ["0.0.0.0 example.com", "example.com,example.jp", "url", "ex*.com", "https://example.com/#top"] {
+        dir.write("bad.txt", format!("example.com\r{line}"))
             .run("purge out --block-list bad.txt")
             .fails(2, &["bad.txt: line 2"]);
     }

@@ -60,7 +60,7 @@ enum Extra {
 pub fn find_shards(inputs: &[PathBuf]) -> Result<Vec<Shard>> {
     let (shards, others) = hairyo_shard::find(inputs)?;
     for path in others {
-        note(format_args!("{}: passed over, as its name is not that of a shard", path.display()));
+        note(format_args!("{}: passed over, as it is not a shard", path.display()));
     }
     Ok(shards)
 }

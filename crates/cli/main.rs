@@ -151,7 +151,7 @@ fn read_examples<T: DeserializeOwned + AsRef<Example>>(path: &Path) -> Result<Ve
     Ok(examples)
 }
 
-/// The examples in some files. Of two for one document, the later counts.
+/// The examples in some files. Of two for one document, only one counts.
 fn read_all<T: DeserializeOwned + AsRef<Example>>(paths: &[PathBuf]) -> Result<Vec<T>> {
     let files = paths.iter().map(|path| read_examples(path)).collect::<Result<Vec<_>>>()?;
     Ok(latest(files.into_iter().flatten().collect()))

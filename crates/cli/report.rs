@@ -20,7 +20,7 @@ pub struct Report {
     /// The folder that `filter` wrote
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// Its sample, as `annotate` or `review` labelled it. A later file's answer wins
+    /// Its sample, as `annotate` or `review` labelled it. A review's answer wins
     #[arg(long, value_name = "FILE", num_args = 1..)]
     labels: Vec<PathBuf>,
     /// Show the drift from an earlier output folder, or its report.json
@@ -61,7 +61,10 @@ impl Report {
         }
         let (report, mut out) = (folder.write_report(earlier.as_ref())?, io::stdout().lock());
         match &report.precision {
-            Some(precision) => print_precision(precision, &mut out)?,
+            Some(precision) => {
+                print_precision(precision, &mut out)?;
+                precision.caveat(&report.counts).iter().try_for_each(|caveat| writeln!(out, "{caveat}"))?;
+            }
             None if self.labels.is_empty() => {
                 writeln!(out, "precision not measured on this corpus; see `hairyo sample`")?
             }

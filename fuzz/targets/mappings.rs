@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let mapping: Mapping = serde_json::from_str(&serde_json::to_string(&mapping).unwrap()).unwrap();
     assert_eq!(mapping.restore(&masked), text);
     for field in [text, file] {
-        sides.mask(field, Urls::Keep);
-        sides.mask(field, Urls::Host);
+        sides.mask(field, None, Urls::Keep);
+        sides.mask(field, Some(file), Urls::Host);
     }
 });

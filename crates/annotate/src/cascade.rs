@@ -73,9 +73,9 @@ impl<'a> Cascade<'a> {
                 let facts =
                     std::mem::take(&mut row.proposed).into_iter().filter(|_| step == "model").collect::<Vec<_>>();
                 row.example.labels = Some(facts.iter().flat_map(|fact| fact.labels.iter()).collect());
-                (row.example.facts, row.labelled_by) = (Some(facts), Some(step.into()));
+                (row.example.facts, row.example.labelled_by) = (Some(facts), Some(step.into()));
             }
-            Err(Stop::Unusable(cause)) => (row.needs_review, row.labelled_by) = (Some(cause), None),
+            Err(Stop::Unusable(cause)) => (row.needs_review, row.example.labelled_by) = (Some(cause), None),
             Err(Stop::Fatal(error)) => return Err(error),
         }
         Ok(())
@@ -116,7 +116,10 @@ impl<'a> Cascade<'a> {
         if row.sample.is_some() && !self.settings.label.names_prompt.is_empty() {
             // The labels stand without the spans.
             row.example.spans = match self.spans(text, &all, &quotes) {
-                Err(Stop::Unusable(_)) => None,
+                Err(Stop::Unusable(cause)) => {
+                    row.needs_review = Some(format!("no spans from {cause}"));
+                    None
+                }
                 spans => Some(spans?),
             };
         }

@@ -132,7 +132,8 @@ impl<'a> Chat<'a> {
                 tried.push(request);
                 continue;
             };
-            if let Ok(reply) = &answer {
+            // An empty reply is the server's fault more often than the model's, so the next run asks again.
+            if let Some(reply) = answer.as_ref().ok().filter(|reply| !reply.content.is_empty()) {
                 self.known.store(level, Relaxed);
                 cache.put(key, reply.clone())?;
             }

@@ -146,7 +146,7 @@ impl Review {
                     "spans": spans.clone().or_else(|| row.found()).unwrap_or_default(),
                     "spans_checked": row.is_reviewed() && spans.is_some(),
                     "borderline": row.is_reviewed() && row.example.is_borderline(),
-                    "labelled_by": row.labelled_by,
+                    "labelled_by": row.example.labelled_by,
                     "needs_review": row.needs_review,
                     "document": row.example.document,
                 }))
@@ -176,7 +176,7 @@ impl Review {
         example.facts = Some(facts);
         example.check().map_err(|cause| refusal(400, cause))?;
         row.proposed = example.facts.take_if(|_| !are_whole).unwrap_or_default();
-        (row.labelled_by, row.needs_review) = (Some("review".into()), None);
+        (row.example.labelled_by, row.needs_review) = (Some("review".into()), None);
         let old = std::mem::replace(&mut self.rows[place], row);
         self.save().map_err(|error| {
             self.rows[place] = old;

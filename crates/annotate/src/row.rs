@@ -25,10 +25,7 @@ pub struct Row {
     /// Its text, and its labels so far.
     #[serde(flatten)]
     pub example: Example,
-    /// `prefilter`, `screen`, `model` or `review`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub labelled_by: Option<String>,
-    /// Why it needs a person. It then has no labels.
+    /// Why it has no labels, or no spans though they were asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub needs_review: Option<String>,
     /// What a review starts from when it has no labels.
@@ -69,12 +66,12 @@ impl Row {
 
     /// Whether a person confirmed it.
     pub fn is_reviewed(&self) -> bool {
-        self.labelled_by.as_deref() == Some("review")
+        self.example.is_reviewed()
     }
 
     /// It as a row of a sample, if it is one.
     pub fn labelled(&self) -> Option<Labelled<'_>> {
-        Some(Labelled { drawn: self.sample.as_ref()?, example: &self.example, is_reviewed: self.is_reviewed() })
+        Some(Labelled { drawn: self.sample.as_ref()?, example: &self.example })
     }
 
     /// The spans that a review starts from, if it has none yet.

@@ -30,9 +30,12 @@ pub struct Example {
     /// Documents of one group are near copies, so training never holds out only some of them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
-    /// Which document it is, in the files of `sample`, `annotate` and `review`. A later one replaces an earlier one.
+    /// Which document it is, in the files of `sample`, `annotate` and `review`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub document: Option<String>,
+    /// In those files: `prefilter`, `screen`, `model` or `review`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub labelled_by: Option<String>,
 }
 
 impl AsRef<Example> for Example {
@@ -41,12 +44,18 @@ impl AsRef<Example> for Example {
     }
 }
 
-/// `examples` with only the last one for each document, in the place of the first.
+/// `examples` with only one for each document, in the place of the first: the last that was reviewed, or else the last
+/// that has labels.
 pub fn latest<T: AsRef<Example>>(examples: Vec<T>) -> Vec<T> {
-    let (mut places, mut latest) = (HashMap::new(), Vec::with_capacity(examples.len()));
+    let (mut places, mut latest) = (HashMap::new(), Vec::<T>::with_capacity(examples.len()));
     for example in examples {
         match example.as_ref().document.clone().map(|document| *places.entry(document).or_insert(latest.len())) {
-            Some(place) if place < latest.len() => latest[place] = example,
+            Some(place) if place < latest.len() => {
+                let standing = |example: &T| (example.as_ref().is_reviewed(), example.as_ref().labels.is_some());
+                if standing(&example) >= standing(&latest[place]) {
+                    latest[place] = example;
+                }
+            }
             _ => latest.push(example),
         }
     }
@@ -133,6 +142,11 @@ impl Example {
             Some((start, end)) => Err(format!("{start}..{end} lies outside a text of {length} code points")),
             None => Ok(()),
         }
+    }
+
+    /// Whether a person confirmed its labels.
+    pub fn is_reviewed(&self) -> bool {
+        self.labelled_by.as_deref() == Some("review")
     }
 
     /// Whether scores and training leave it out.

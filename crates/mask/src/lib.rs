@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use keep::KeepList;
 pub use placeholder::Mapping;
 use placeholder::Numbering;
-pub use sides::{Sides, Urls};
+pub use sides::{Sides, Urls, parse_url};
 
 /// What replaces a span.
 #[derive(Clone, Copy, Debug, Deserialize, Eq, PartialEq, Serialize)]
@@ -112,7 +112,7 @@ impl Worker<'_> {
         let mut sides = Sides::default();
         // Another field may hold such a span outside the passage.
         for span in spans.iter().filter(|span| span.masked && span.lies_in(cuts)) {
-            sides.add(&text[span.bytes.clone()], Some(span.kind), "");
+            sides.add(text, &span.bytes, Some(span.kind), "");
         }
         let spans: Vec<&Span> = spans.iter().filter(|span| span.masked && !span.lies_in(cuts)).collect();
         let surrogates = self.surrogates(text, &spans);
@@ -132,7 +132,7 @@ impl Worker<'_> {
                 _ => "",
             };
             masked.push_str(replacement);
-            sides.add(original, kind, replacement);
+            sides.add(text, bytes, kind, replacement);
         }
         masked.push_str(&text[position..]);
         Masked { text: masked, mapping: numbering.into_mapping(), sides }

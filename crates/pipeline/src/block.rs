@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, path::Path};
 
 use hairyo_core::digest;
-use url::{Host, Url};
+use hairyo_mask::parse_url;
+use url::Host;
 
 use crate::{ConfigError, read_text};
 
@@ -14,16 +15,16 @@ pub struct BlockList(BTreeSet<u64>);
 /// The names under which a list may block `url`, the most exact last: each domain above its host, its host, each
 /// folder above its page, its page, and that with its query. The scheme, the port and a leading `www.` do not count.
 fn names(url: &str) -> Option<Vec<String>> {
-    // Old crawls put a URL in angle brackets.
-    let url = url.trim().trim_start_matches('<').trim_end_matches('>');
-    let has_scheme = url.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|c| c.is_ascii_alphabetic()));
-    let url = if has_scheme { Url::parse(url) } else { Url::parse(&format!("http://{url}")) }.ok()?;
+    let url = parse_url(url)?;
     let host = url.host_str()?.trim_end_matches('.');
     let mut name = host.strip_prefix("www.").unwrap_or(host).to_owned();
     let dots = name.rmatch_indices('.').filter(|_| matches!(url.host(), Some(Host::Domain(_)))).take(MOST_PARTS);
     let mut names: Vec<String> = dots.map(|(dot, _)| name[dot + 1..].to_owned()).chain([name.clone()]).collect();
     let parts = url.path().splitn(MOST_PARTS, '/').filter(|part| !part.is_empty()).map(|part| ('/', part));
-    for (mark, part) in parts.chain(url.query().filter(|query| !query.is_empty()).map(|query| ('?', query))) {
+    let query = url.query().filter(|query| !query.is_empty()).map(|query| ('?', query));
+    // Such a fragment is a page of its own, and not a place in one.
+    let route = url.fragment().filter(|fragment| fragment.starts_with(['!', '/'])).map(|route| ('#', route));
+    for (mark, part) in parts.chain(query).chain(route) {
         name.push(mark);
         name.extend(percent_encoding::percent_decode_str(part).decode_utf8_lossy().chars());
         names.push(name.clone());
@@ -44,7 +45,13 @@ impl BlockList {
     pub fn read(paths: &[impl AsRef<Path>]) -> Result<BlockList, ConfigError> {
         let mut list = BlockList::default();
         for path in paths.iter().map(AsRef::as_ref) {
-            for (line, number) in read_text(path)?.split(['\n', '\u{FEFF}']).map(str::trim).zip(1..) {
+            for (line, number) in read_text(path)?
+                .replace("\r\n", "\n")
+                .replace('\u{FEFF}', "")
+                .split(['\n', '\r'])
+                .map(str::trim)
+                .zip(1..)
+            {
                 let entry = line.split(" #").next().unwrap_or(line).trim_end().trim_matches('"');
                 if entry.is_empty() || entry.starts_with('#') {
                     continue;
@@ -53,8 +60,13 @@ impl BlockList {
                 let host = entry.split("://").last().and_then(|rest| rest.split('/').next()).unwrap_or_default();
                 let is_plain =
                     !entry.contains([' ', '\t', '*']) && !host.contains([',', ';']) && host.contains(['.', ':', '。']);
-                let failed = || ConfigError::File(path.into(), format!("line {number}: not one domain or URL"));
-                list.0.insert(keys(entry).pop().filter(|_| is_plain).ok_or_else(failed)?);
+                let failed = |cause: &str| ConfigError::File(path.into(), format!("line {number}: {cause}"));
+                let name = names(entry).and_then(|mut names| names.pop()).filter(|_| is_plain);
+                let name = name.ok_or_else(|| failed("not one domain or URL"))?;
+                if entry.contains('#') && !name.contains(['/', '?', '#']) {
+                    return Err(failed("it names a place in a top page, but would block the whole site"));
+                }
+                list.0.insert(digest::number(name));
             }
         }
         Ok(list)
@@ -86,11 +98,18 @@ mod tests {
 
     #[test]
     fn blocks_what_lies_below_an_entry_and_nothing_beside_it() {
-        let entries = ["Example.com", "https://www.example.jp/blog/", "example.org/p?id=1", "例え.テスト/日記"];
+        let entries = [
+            "Example.com",
+            "https://www.example.jp/blog/",
+            "example.org/p?id=1",
+            "例え.テスト/日記",
+            "example.net/#!/a",
+        ];
         let list: BlockList = entries.iter().map(|entry| keys(entry).pop().unwrap()).collect();
         let blocked = [
             "http://a.b.EXAMPLE.com.:8080/x",
             "example.com",
+            "https://example.net/#!/a",
             "<http://example.jp/blog>",
             "https://example.jp/blog/1/2?x#y",
             "https://example.org/p?id=1#top",
@@ -105,7 +124,7 @@ mod tests {
             "https://example.org/p?id=12",
             "",
         ];
-        assert_eq!(blocked.map(|url| list.holds(&keys(url))), [true; 6]);
+        assert_eq!(blocked.map(|url| list.holds(&keys(url))), [true; 7]);
         assert_eq!(others.map(|url| list.holds(&keys(url))), [false; 7]);
     }
 }

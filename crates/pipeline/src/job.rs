@@ -40,8 +40,11 @@ pub enum JobError {
     #[error("the input {} and the output folder {} overlap; choose a folder outside the inputs", .0.display(), .1.display())]
     Overlap(PathBuf, PathBuf),
     /// Two inputs, of this run or of an earlier one, have the same place in the output.
-    #[error("{} and {} have the same output path; name a folder above both, or use another --out", .0.display(), .1.display())]
+    #[error("{} and {} have the same output path; name a folder above both, use another --out, or delete the older output", .0.display(), .1.display())]
     Clash(PathBuf, PathBuf),
+    /// An input has output under another name.
+    #[error("{} was already filtered as {}; name the same input folder as then, or use another --out", .0.display(), .1.display())]
+    Twice(PathBuf, PathBuf),
     /// An input can be read only once.
     #[error("{}: not a regular file; pipe it to standard input, and name `-` as the input", .0.display())]
     Pipe(PathBuf),
@@ -200,8 +203,30 @@ impl<'a> Job<'a> {
             self.folder
                 .write(format!("private/most-masked{rank}.jsonl"), entries.map(line).collect::<String>().as_bytes())?;
         }
-        self.folder.write_report(None)?;
+        if self.forget_failures(&self.folder.write_report(None)?)? {
+            self.folder.write_report(None)?;
+        }
         Ok(run.into_inner().expect("adding does not panic"))
+    }
+
+    /// Takes this rank's failed shards out of the report once their inputs are gone. Says whether there were any.
+    fn forget_failures(&self, report: &Report) -> io::Result<bool> {
+        let mut is_changed = false;
+        for name in report.failed_shards.keys().map(Path::new).filter(|name| self.owns(name)) {
+            let workspace = Workspace::for_shard(self.folder, name)?;
+            let is_gone = |path: &Path| {
+                !path.exists() || self.spooled.is_some_and(|spooled| path == Path::new(&real_path(spooled)))
+            };
+            if self
+                .folder
+                .summary(name)?
+                .is_some_and(|summary| summary.error.is_some() && is_gone(summary.source.path.as_ref()))
+            {
+                workspace.retract(name)?;
+                is_changed = true;
+            }
+        }
+        Ok(is_changed)
     }
 
     /// Filters a shard and records the result. If it fails, an earlier run's output must not pass for this one's.

@@ -106,8 +106,7 @@ pub(crate) fn unchanged(source: &Source, path: &Path) -> Option<String> {
 impl<'a> Job<'a> {
     /// Compares the shards with the output folder. It writes nothing.
     pub fn plan(&self) -> Result<Plan<'a>, JobError> {
-        let (rank, ranks) = self.rank;
-        let own: Vec<&Shard> = self.shards.iter().filter(|shard| key(&shard.name) % ranks == rank).collect();
+        let own: Vec<&Shard> = self.shards.iter().filter(|shard| self.owns(&shard.name)).collect();
         let states: Vec<_> = own.par_iter().map(|shard| self.state(shard)).collect::<Result<_, _>>()?;
         let mut plan = Plan { work: Vec::new(), current: 0, restamped: Vec::new() };
         for (shard, state) in own.into_iter().zip(states) {
@@ -125,10 +124,15 @@ impl<'a> Job<'a> {
         Ok(plan)
     }
 
+    /// Whether the shard with this path below `kept/` is this rank's.
+    pub(crate) fn owns(&self, name: &Path) -> bool {
+        key(name) % self.rank.1 == self.rank.0
+    }
+
     /// Why a shard is not done. If it is, its new stamp, if it has one.
     fn state(&self, shard: &Shard) -> Result<Result<Option<String>, Reason>, JobError> {
         let Some(Summary { source, output, setup, saved, error, .. }) = self.folder.summary(&shard.name)? else {
-            return Ok(Err(Reason::New));
+            return self.check_other_names(shard).map(|()| Err(Reason::New));
         };
         if error.is_some() {
             return Ok(Err(Reason::Failed));
@@ -160,6 +164,23 @@ impl<'a> Job<'a> {
         } else {
             Ok((stamp != source.stamp || source.path != real_path(&shard.path)).then_some(stamp))
         })
+    }
+
+    /// A file's name in the output depends on the folder that was named. Under a second name it would be there twice.
+    fn check_other_names(&self, shard: &Shard) -> Result<(), JobError> {
+        let real = real_path(&shard.path);
+        let folders: Vec<_> = Path::new(&real).with_file_name("").iter().skip(1).map(PathBuf::from).collect();
+        for skipped in 0..=folders.len() {
+            let name = folders[skipped..].iter().collect::<PathBuf>().join(shard.name.file_name().unwrap_or_default());
+            let kept = self.folder.place(&name, Part::Kept);
+            if name != shard.name
+                && kept.exists()
+                && self.folder.summary(&name)?.is_some_and(|other| other.source.path == real)
+            {
+                return Err(JobError::Twice(shard.path.clone(), kept));
+            }
+        }
+        Ok(())
     }
 
     /// Fails if the run could overwrite an input or one output with another, or read its own output.
@@ -196,7 +217,7 @@ impl<'a> Job<'a> {
         let mut missing = None;
         for shard in self.shards {
             match guarded(|| Reader::open(&shard.path, self.pipeline.fields())?.next_batch()) {
-                Ok(Some(_)) => return Ok(()),
+                Ok(Some(batch)) if batch.records().iter().any(Result::is_ok) => return Ok(()),
                 Err(error @ Error::NoField { .. }) => {
                     missing = missing.or(Some(JobError::Field(shard.path.clone(), error)))
                 }

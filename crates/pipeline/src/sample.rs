@@ -12,7 +12,7 @@ use hairyo_shard::{Error, Reader, read_said};
 use rayon::prelude::*;
 
 use crate::{
-    ConfigError, Folder, Pipeline,
+    BlockList, ConfigError, Folder, Pipeline, block,
     folder::{Part, key, read_json},
     guarded,
     plan::unchanged,
@@ -164,9 +164,10 @@ impl Folder {
         for (order, Ticket((_, shard, row), said)) in tickets.into_iter().enumerate() {
             wanted.entry(shard).or_default().insert(row, (order, said));
         }
+        let purged = self.purged()?;
         let fetch = |(&shard, rows): (&usize, _)| {
             let (shard, path) = &shards[shard];
-            guarded(|| fetch(pipeline, shard, path, rows, &name))
+            guarded(|| fetch(pipeline, shard, path, rows, &name, &purged))
                 .map_err(|error| SampleError::Shard(path.clone(), error))
         };
         let mut sample: Vec<_> =
@@ -202,13 +203,20 @@ fn fetch(
     path: &Path,
     rows: &BTreeMap<u64, (usize, Said)>,
     plan: &str,
+    purged: &BlockList,
 ) -> Result<Vec<(usize, Sampled)>, Error> {
     let (mut reader, mut worker, mut found) = (Reader::open(path, pipeline.fields())?, pipeline.worker(), Vec::new());
-    while found.len() < rows.len() {
+    let mut left = rows.len();
+    while left > 0 {
         let batch = reader.next_batch()?.ok_or(Error::Malformed("it has fewer records than its audit table"))?;
         let records = std::cell::LazyCell::new(|| batch.records());
         for (row, &(order, said)) in rows.range(batch.first_row()..batch.first_row() + batch.rows() as u64) {
             let record = records[(row - batch.first_row()) as usize].as_ref().map_err(Clone::clone)?;
+            left -= 1;
+            // A purged page that had been dropped is still that in the audit table.
+            if record.url.as_deref().is_some_and(|url| purged.holds(&block::keys(url))) {
+                continue;
+            }
             let findings = worker.judge(record.text()).findings(record.text());
             let drawn = Drawn { plan: plan.into(), said, found: findings.spans.clone() };
             let place = format!("{}:{row}", shard.display());

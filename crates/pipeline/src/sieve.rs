@@ -189,7 +189,7 @@ impl Notes {
         let changed_url = record
             .url
             .as_deref()
-            .filter(|url| change.as_ref().is_some_and(|(_, sides)| sides.mask(url, urls).is_some()));
+            .filter(|url| change.as_ref().is_some_and(|(_, sides)| sides.mask(url, Some(url), urls).is_some()));
         self.add(AuditRow {
             row,
             id: id_of(record),
@@ -200,8 +200,11 @@ impl Notes {
             spans: SpanType::ALL.map(|kind| verdict.spans.iter().filter(|span| span.kind == kind).count() as u32),
             url_keys: changed_url.map(block::keys).unwrap_or_default(),
         });
+        let url = record.url.as_deref().map(String::from);
         match change {
-            Some((text, sides)) => Edit::Change(Change { text, other: Box::new(move |field| sides.mask(field, urls)) }),
+            Some((text, sides)) => {
+                Edit::Change(Change { text, other: Box::new(move |field| sides.mask(field, url.as_deref(), urls)) })
+            }
             None if verdict.drop => Edit::Remove,
             None => Edit::Keep,
         }

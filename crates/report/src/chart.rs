@@ -140,7 +140,9 @@ pub(crate) fn columns(title: &str, series: &[(&str, Vec<u64>)]) -> String {
 pub(crate) fn curves(title: &str, series: &[(String, Vec<[f64; 2]>)]) -> String {
     let ticks = [0.0, 0.25, 0.5, 0.75, 1.0].map(|height| (height, height.to_string()));
     let line = |((_, points), colour): (&(String, Vec<[f64; 2]>), &str)| {
-        let points: String = points.iter().map(|&[x, y]| place(x, y)).map(|(x, y)| format!("{x:.1},{y:.1} ")).collect();
+        let start = points.first().map(|&[_, y]| [0.0, y]);
+        let points: String =
+            start.iter().chain(points).map(|&[x, y]| place(x, y)).map(|(x, y)| format!("{x:.1},{y:.1} ")).collect();
         format!(
             r#"<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2" stroke-linejoin="round"/>"#
         )

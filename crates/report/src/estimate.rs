@@ -76,10 +76,18 @@ pub(crate) fn ratio(groups: &[Group]) -> Option<Estimate> {
     };
     let doubted: Vec<bool> = groups.iter().enumerate().map(is_doubted).collect();
     let (mut rng, mut draws) = (fastrand::Rng::with_seed(1), [Vec::new(), Vec::new()]);
-    let mut exponential = || f64::from(-(1.0 - rng.f32()).ln()).max(1e-12);
     for _ in 0..DRAWS {
-        let drawn: Vec<_> =
-            groups.iter().map(|group| (weighed(&group.labelled, &mut exponential), exponential())).collect();
+        let draw = |group: &Group| {
+            // How many unlabelled documents are like each labelled one. Whole numbers, so that a stratum with few
+            // left varies as much as those few can. The rest only keeps the weights from being all zero.
+            let rate = group.heft().recip().ln_1p();
+            let mut weight = || {
+                let exponential = f64::from(-(1.0 - rng.f32()).ln());
+                (exponential / rate).floor() + 1e-6 * exponential + 1e-12
+            };
+            (weighed(&group.labelled, &mut weight), weight())
+        };
+        let drawn: Vec<_> = groups.iter().map(draw).collect();
         for (side, draws) in draws.iter_mut().enumerate() {
             let means =
                 groups.iter().zip(&drawn).zip(&doubted).map(|((group, &([a, b, total], weight)), &is_doubted)| {

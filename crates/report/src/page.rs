@@ -56,10 +56,10 @@ fn estimate(estimate: &Option<Estimate>, decimals: usize) -> Markup {
 }
 
 fn measured(precision: &Precision, counts: &Counts) -> Markup {
-    let Precision { documents, labelled, reviewed, with_spans, stages, left, .. } = precision;
+    let Precision { labelled, reviewed, with_spans, stages, left, .. } = precision;
     html! {
-        @if *documents != counts.kept + counts.dropped - counts.blocked {
-            p.warning { "The sample was drawn from " (whole(*documents)) " documents, which are not exactly those now in this folder." }
+        @if let Some(caveat) = precision.caveat(counts) {
+            p.warning { (caveat) }
         }
         .cards {
             .card {

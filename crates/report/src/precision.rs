@@ -6,7 +6,7 @@ use hairyo_core::{Example, Findings, FoundSpan, Said, Version};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Estimate, SpanScores, Stratum,
+    Counts, Estimate, SpanScores, Stratum,
     estimate::{Group, Pair, ratio},
     share_of_yes,
 };
@@ -41,8 +41,6 @@ pub struct Drawn {
 pub struct Labelled<'a> {
     pub drawn: &'a Drawn,
     pub example: &'a Example,
-    /// Whether a person confirmed it.
-    pub is_reviewed: bool,
 }
 
 /// One stage's figures. Each is missing if no label bears on it.
@@ -87,14 +85,14 @@ struct Known {
 }
 
 impl Known {
-    fn new(Labelled { drawn, example, is_reviewed }: &Labelled) -> Known {
+    fn new(Labelled { drawn, example }: &Labelled) -> Known {
         let found = Findings { spans: drawn.found.clone(), ..Findings::default() };
         let masking = SpanScores::new(std::slice::from_ref(example), &[found]).map(|scores| {
             let spans = scores.covered.values().fold([0, 0], |sum, pair| [sum[0] + pair.0, sum[1] + pair.1]);
             [scores.rightly_found, spans].map(|pair| pair.map(|count| count as f64))
         });
         let is_scpi = example.labels.filter(|_| !example.is_borderline()).map(|labels| labels.is_scpi());
-        Known { said: drawn.said, is_scpi, masking, is_reviewed: *is_reviewed }
+        Known { said: drawn.said, is_scpi, masking, is_reviewed: example.is_reviewed() }
     }
 }
 
@@ -164,6 +162,14 @@ impl Precision {
     /// Estimates from the rows of the sample that `plan` describes. Each document must be there once.
     pub fn new(plan: &Plan, rows: &[Labelled]) -> Precision {
         Precision::of(plan, rows.iter().map(Known::new))
+    }
+
+    /// What to say if the folder with these `counts` has changed since.
+    pub fn caveat(&self, counts: &Counts) -> Option<String> {
+        let (then, now) = (self.documents, counts.kept + counts.dropped - counts.blocked);
+        (then != now).then(|| {
+            format!("The sample was drawn from {then} documents, which are not exactly those now in this folder.")
+        })
     }
 
     fn of(plan: &Plan, rows: impl Iterator<Item = Known>) -> Precision {

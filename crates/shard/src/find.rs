@@ -77,6 +77,14 @@ pub fn find(inputs: &[PathBuf]) -> Result<(Vec<Shard>, Vec<PathBuf>), FindError>
         let walk = WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter();
         let mut walk = walk.filter_entry(|entry| entry.depth() == 0 || !is_marker(entry));
         while let Some(entry) = walk.next() {
+            // A link to nothing, or a file that was just renamed, must not stop a run over the others.
+            if let Err(error) = &entry
+                && error.depth() > 0
+                && error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
+            {
+                others.extend(error.path().map(Path::to_owned));
+                continue;
+            }
             let entry = entry.map_err(failed)?;
             let (path, bytes) = (entry.path().to_owned(), entry.metadata().map_err(failed)?.len());
             let name = match entry.depth() {

@@ -117,6 +117,11 @@ impl<'a> Object<'a> {
         })
     }
 
+    /// Whether `raw` is the very place in the line where one of its own keys stands.
+    pub fn has_key_at(&self, raw: &str) -> bool {
+        self.0.binary_search_by_key(&raw.as_ptr(), |[name, _]| name.as_ptr()).is_ok()
+    }
+
     /// The value at a dotted path. A name may itself hold dots.
     pub fn get(&self, path: &str) -> Result<Option<&'a str>, String> {
         let mut found = None;

@@ -64,6 +64,10 @@ impl Reader {
             if length > MAX_RECORD_BYTES && !bytes.ends_with(b"\n") {
                 source.skip_until(b'\n')?;
             }
+            // Files that were joined each bring their byte order mark.
+            if bytes[start..].starts_with("\u{FEFF}".as_bytes()) {
+                bytes.drain(start..start + 3);
+            }
             let line = match bytes[start..].trim_ascii_end().len() {
                 _ if source.limit() == 0 => return Err(endless()),
                 _ if length == 0 => return Ok(None),
@@ -191,9 +195,16 @@ impl Batch {
         let object = Object::parse(line)?;
         let (old_text, id) = (self.text_of(&object)?, first_of(&object, &self.fields.id_field).unwrap_or_default());
         let mut position = 0;
-        for (place, _) in json::strings(line).filter(|&(_, is_key)| !is_key) {
+        for (place, is_key) in json::strings(line) {
             let old = &line[place.clone()];
+            // The keys of a nested object may be data, such as names. Those of the schema stay.
+            let is_schema = || {
+                old.is_ascii() && !old.contains(['@', '\\'])
+                    || object.has_key_at(old)
+                    || self.fields.text_field[0].split('.').any(|part| Some(part) == json::string(old).as_deref())
+            };
             let new = match old.as_ptr() {
+                _ if is_key && is_schema() => None,
                 start if start == old_text.as_ptr() => text.take(),
                 start if id.as_bytes().as_ptr_range().contains(&start) => None,
                 _ => json::string(old).and_then(|old| other(&old)),
