@@ -5,6 +5,7 @@ usage: bench.py HAIRYO SHARD PEER_COMMAND...
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -44,6 +45,8 @@ def main(hairyo: str, shard: str, peer: list[str]) -> None:
                 figures = json.loads(printed)
                 costs[name].append(taken._replace(cpu_seconds=figures["cpu_seconds"]))
             for preset, threads in (("default", "1"), ("default", "2"), ("fast", "1")):
+                # A rerun would find nothing to do.
+                shutil.rmtree(f"{out}/out", ignore_errors=True)
                 command = [hairyo, "filter", shard, "--out", f"{out}/out", "--config", preset, "--threads", threads]
                 costs[f"{preset}, --threads {threads}"].append(cost(command)[0])
     medians = {name: Cost(*map(statistics.median, zip(*runs, strict=True))) for name, runs in costs.items()}

@@ -88,15 +88,6 @@ def written() -> Iterator[Row]:
             yield {"id": name, "group": group, "kind": header.split()[1], **unmark(marked.strip("\n"))}
 
 
-def doubtful() -> Iterator[Row]:
-    for path in sorted(OWN_DATA.glob("written/doubtful/*.txt")):
-        for index, line in enumerate(filter(None, path.read_text(encoding="utf-8").splitlines())):
-            row = unmark(line)
-            # Teaching the judge to refuse ministries and teams would cost it companies.
-            spans = [span | {"type": "org"} if span["type"] == "other" else span for span in row["spans"]]
-            yield {"id": f"{path.stem}-{index}", **row, "spans": spans}
-
-
 def taught(text_of: dict[str, str]) -> Iterator[Row]:
     """The teacher's spans. Each is `GAP,LENGTH,TYPE`, where a negative type is one that the teacher doubts."""
     with lzma.open(TEACHER_LABELS, "rt", encoding="utf-8") as lines:
@@ -133,7 +124,6 @@ def main(data: Path, out: Path) -> None:
     write(out / "gold.jsonl", (gold(row) for row in ner if not is_held_out(row)))
     write(out / "stockmark_held_out.jsonl", filter(is_held_out, ner))
     write(out / "written.jsonl", written())
-    write(out / "doubtful.jsonl", doubtful())
     text_of = texts(data)
     if TEACHER_LABELS.exists():
         write(out / "taught.jsonl", taught(text_of))

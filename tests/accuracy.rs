@@ -56,11 +56,7 @@ fn ties_the_fact_to_the_person() {
 #[test]
 fn no_feature_is_the_name_of_a_person_in_the_training_text() {
     let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/data/written")).unwrap();
-    let text: String = folder
-        .map(|file| file.unwrap().path())
-        .filter(|path| path.is_file())
-        .map(|path| std::fs::read_to_string(path).unwrap())
-        .collect();
+    let text: String = folder.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     let features: std::collections::HashSet<String> = Classifier::built_in().unwrap().features().collect();
     let names = ["{s:", "{p:"]
         .into_iter()

@@ -30,6 +30,9 @@ pub struct Synth {
     /// Rewrite each example in this file about other people, diseases and offences instead
     #[arg(long, value_name = "EXAMPLES")]
     swap: Option<PathBuf>,
+    /// Print the written hard cases instead: short texts full of words that may or may not be names
+    #[arg(long, conflicts_with_all = ["count", "seed", "eval", "domain", "swap"])]
+    hard_cases: bool,
 }
 
 #[derive(Serialize)]
@@ -48,7 +51,9 @@ impl Synth {
             let line = serde_json::to_string(&Line { id: format!("{source}-{}-{index}", self.seed), example })?;
             Ok(writeln!(out, "{line}")?)
         };
-        if let Some(path) = &self.swap {
+        if self.hard_cases {
+            hairyo_synth::hard_cases().enumerate().try_for_each(|(index, example)| print("hard", index, example))?;
+        } else if let Some(path) = &self.swap {
             for (index, example) in read_examples::<Example>(path)?.iter().enumerate() {
                 print("swap", index, generator.swap(example))?;
             }

@@ -27,7 +27,7 @@ const GENERATED: usize = 9000;
   hairyo train judge labelled.jsonl --from built-in --out judge.bin
   hairyo train judge --from jhu-clsp/mmBERT-base --out judge/")]
 pub struct TrainJudge {
-    /// JSON Lines or Parquet with `spans` [default: 9,000 documents from `synth`]
+    /// JSON Lines or Parquet with `spans` [default: 9,000 documents from `synth`, and its hard cases]
     #[arg(value_name = "EXAMPLES")]
     examples: Vec<PathBuf>,
     /// The file for a compact judge, or a new folder for a Laya checkpoint
@@ -55,10 +55,13 @@ impl TrainJudge {
         if !self.examples.is_empty() {
             return read_labelled(&self.examples, "spans", |example| example.spans.is_some());
         }
-        note(format_args!("training on {GENERATED} generated examples"));
+        note(format_args!("training on {GENERATED} generated examples and the hard cases"));
         let lexicon = Lexicon::built_in()?;
         let mut generator = Generator::new(&lexicon, Split::Train, 0);
-        Ok((0..GENERATED).map(|index| generator.document(index % DOMAINS.len())).collect())
+        Ok((0..GENERATED)
+            .map(|index| generator.document(index % DOMAINS.len()))
+            .chain(hairyo_synth::hard_cases())
+            .collect())
     }
 
     pub fn run(self) -> Result<()> {

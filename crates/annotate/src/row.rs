@@ -111,7 +111,8 @@ impl RowWriter {
         let finish = || {
             let draft = self.draft.into_inner()?;
             draft.as_file().sync_data()?;
-            Ok(drop(draft.persist(&self.path)?))
+            draft.persist(&self.path)?;
+            Ok(())
         };
         finish().map_err(Error::file(&self.path))
     }

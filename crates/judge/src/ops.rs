@@ -76,7 +76,7 @@ impl Attention {
         let (rows, length, width) = (batch.rows.len(), batch.length, packed.dims()[1] / 3);
         let size = width / self.heads;
         let turns = Turns::new(self.theta, length, size);
-        if has_kernels(&packed) && size % kernels::LANES == 0 {
+        if has_kernels(&packed) && size.is_multiple_of(kernels::LANES) {
             return run_kernel(packed, batch, width, |packed, output| {
                 let places = packed.chunks(length * 3 * width).zip(output.chunks_mut(length * width));
                 let mut scratch = kernels::Scratch::default();

@@ -16,7 +16,7 @@ const PUBLISHED: [[&str; 4]; 4] = [
     ["prefilter, for documents with a name", "KWDLC web openings", "0.59", "0.95"],
     ["cascade", "model-labelled news", "0.88", "0.94"],
     ["cascade", "model-written pages", "0.92", "0.85"],
-    ["masker, for people", "KWDLC web openings", "0.76", "0.92"],
+    ["masker, for people", "KWDLC web openings", "0.75", "0.92"],
 ];
 
 fn bars<T: ToString>(title: &str, decimals: usize, bars: impl IntoIterator<Item = (T, f64)>) -> Markup {

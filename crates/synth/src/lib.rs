@@ -5,6 +5,7 @@
 
 mod contacts;
 mod frames;
+mod hard;
 mod kana;
 mod lexicon;
 mod names;
@@ -15,6 +16,7 @@ mod words;
 use fastrand::Rng;
 
 pub use frames::DOMAINS;
+pub use hard::hard_cases;
 pub use lexicon::Lexicon;
 pub use words::Split;
 use words::Words;
